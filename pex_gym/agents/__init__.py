@@ -1,0 +1,1 @@
+"""Phase 1 searchers and phase 2 region growers."""

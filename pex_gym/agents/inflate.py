@@ -1,0 +1,136 @@
+"""Our own region grower: it moves every face at once, as far as a model of the error says is safe."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from threadpoolctl import threadpool_limits
+
+from pex_gym.agents.growing import Grower
+from pex_gym.envs.boundary import BoundaryEnv
+from pex_gym.regions import sensitivities
+
+_MAX_GROWTH = 2.0
+_MOST_STEPS = 150
+_IDLE_EFFECT = 0.02  # a parameter that moves no scored keypoint still changes the picture
+
+
+class _ErrorModel:
+    """Bayesian linear regression on offsets from the centre, with scatter that grows with distance.
+
+    Offsets are weighted by each parameter's `effects`, which says before any query which ones are likely to matter.
+    """
+
+    def __init__(self, offsets: np.ndarray, errors: np.ndarray, effects: np.ndarray) -> None:
+        self.effects = effects
+        inputs = offsets * effects
+        reach = (inputs**2).sum(axis=1)
+        # The level, a slope for each parameter, and the fall that comes with moving in any direction.
+        design = np.column_stack([np.ones(len(inputs)), inputs, reach])
+        typical = errors.var() + 1e-6
+        self.noise, self.roughness = typical / 2, typical / 2 / reach.mean()
+        slope_variance = typical / reach.mean()
+        for _ in range(6):
+            weights = 1 / (self.noise + self.roughness * reach)
+            prior = np.r_[1e-9, np.full(len(effects), 1 / slope_variance), reach.mean() ** 2 / typical]
+            covariance = np.linalg.inv(design.T * weights @ design + np.diag(prior))
+            fit = covariance @ (design.T @ (weights * errors))
+            leverage = np.minimum(((design @ covariance) * design).sum(axis=1) * weights, 0.9)
+            squares = (errors - design @ fit) ** 2 / (1 - leverage) + 1e-9
+            self.noise *= float((squares * weights**2).sum() / weights.sum())
+            self.roughness *= float((squares * weights**2 * reach).sum() / (weights * reach).sum())
+            slope_variance = float((fit[1:-1] ** 2 + covariance.diagonal()[1:-1]).mean())
+        self.level, self.slopes, self.curvature = fit[0], fit[1:-1], min(fit[-1], 0)
+        self.doubt = covariance.diagonal()[1:-1]
+
+    def terms(self, down: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each parameter's share of the error's mean and variance over a box with these faces."""
+        middle, spread = (up - down) / 2 * self.effects, ((up + down) * self.effects) ** 2 / 12
+        reach = middle**2 + spread
+        return self.slopes * middle + self.curvature * reach, self.slopes**2 * spread + (
+            self.doubt + self.roughness
+        ) * reach
+
+    def plan(self, faces: np.ndarray, furthest: np.ndarray, caution: float) -> np.ndarray:
+        """Return the roomiest faces [2, d], between `faces` and `furthest`, that fail by `caution` deviations."""
+        grid = np.linspace(0, 1, 7)
+        down, up = (
+            faces[side] + steps.reshape(-1, 1) * (furthest - faces)[side]
+            for side, steps in enumerate(np.meshgrid(grid, grid))
+        )
+        means, variances = self.terms(down, up)
+        gains, columns = np.log(down + up + 1e-9) + 0.5 * (down + up), np.arange(faces.shape[1])
+        best, best_margin = faces, -np.inf
+        # Each parameter picks for itself at a given price of risk; the lowest price that is safe enough wins.
+        for price in np.geomspace(3000, 1, 40):
+            deviation = np.sqrt(self.noise + self.terms(*best)[1].sum())
+            picks = (gains + price * (means - caution * variances / (2 * deviation))).argmax(axis=0)
+            margin = (
+                self.level
+                + means[picks, columns].sum()
+                - caution * np.sqrt(self.noise + variances[picks, columns].sum())
+            )
+            if margin < min(best_margin, 0):
+                break
+            best, best_margin = np.array([down[picks, columns], up[picks, columns]]), margin
+        return best
+
+
+class Inflate(Grower):
+    """A few large steps, each shaped by all the samples so far and given up at the first that does not fail."""
+
+    queries: int = Field(800, ge=1)
+    """The most to spend on growing one region."""
+    samples: int = Field(100, ge=1)
+    """That must all fail for a step to be accepted."""
+    caution: float = Field(2.8, gt=0)
+    """Standard deviations by which the model must expect a box to fail, at first."""
+
+    @property
+    def env_options(self) -> dict[str, Any]:
+        return {"samples": self.samples, "max_growth": _MAX_GROWTH, "stop_early": True, "horizon": _MOST_STEPS}
+
+    def grow(self, env: BoundaryEnv) -> None:
+        with threadpool_limits(1, "blas"):  # idle BLAS threads spin, on the cores that the queries need
+            self._grow(env)
+
+    def _grow(self, env: BoundaryEnv) -> None:
+        space, centre = env.task.region_space, env.centre
+        effects = sensitivities(env.task, centre)
+        effects = effects / effects.max() + _IDLE_EFFECT
+        room = np.array([centre - space.low, space.high - centre]) * space.without(space.discrete)
+        stride = np.tile(0.008 / effects**0.8, (2, 1))  # how far each face may move in the next step
+        offsets, errors, caution = np.zeros((0, space.size)), np.zeros(0), self.caution
+        for _ in range(_MOST_STEPS):
+            if len(errors) + self.samples > self.queries:
+                break
+            faces = np.array([centre - env.box.low, env.box.high - centre])
+            wanted = np.minimum(faces + stride, room)
+            if len(errors) >= 24:
+                wanted = _ErrorModel(offsets, errors, effects).plan(faces, wanted, caution)
+                wanted = np.minimum(np.maximum(wanted, faces + 0.03 * stride), room)
+            info = env.step(((wanted - faces) / _MAX_GROWTH).ravel())[-1]
+            if not len(info["samples"]):
+                break
+            if not info["valid"].all():
+                blamed = self._blame(env, info["samples"][~info["valid"]][:3])
+                stride = np.where(blamed, 0.5 * (wanted - faces), stride)
+                continue
+            offsets = np.vstack([offsets, info["samples"][: len(info["errors"])] - centre])
+            errors = np.r_[errors, np.minimum(np.log(np.maximum(info["errors"] / env.threshold, 0.7)), 0.7)]
+            if info["accepted"]:
+                stride, caution = np.maximum(1.5 * stride, 2.5 * (wanted - faces)), caution - 0.2
+            else:
+                stride, caution = 0.8 * stride, caution + 0.2
+
+    def _blame(self, env: BoundaryEnv, invalid: np.ndarray) -> np.ndarray:
+        """Return which faces [2, d] let in the `invalid` samples: those of any group that mends one by going back."""
+        groups = np.zeros((len(env.task.region_space.groups), len(env.centre)), bool)
+        for row, group in zip(groups, env.task.region_space.groups.values(), strict=True):
+            row[group] = True
+        blamed = np.zeros((2, len(env.centre)), bool)
+        for sample in invalid:
+            mended = env.task.valid(np.where(groups, env.centre, sample), np.zeros(len(groups), int))
+            guilty = groups[mended].any(axis=0) if mended.any() else True
+            blamed |= guilty & np.array([sample < env.centre, sample > env.centre])
+        return blamed

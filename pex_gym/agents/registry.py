@@ -1,0 +1,62 @@
+"""Find a searcher or a region grower by name."""
+
+from pathlib import Path
+from typing import Any
+
+from pex_gym.errors import PexError, brief, unknown
+from pex_gym.plugins import import_object
+from pex_gym.settings import Settings, read_toml
+
+_AGENTS = {
+    "search": {
+        "reinforce": "reinforce:Reinforce",
+        "reinforce-paper": "reinforce:PaperReinforce",
+        "scout": "scout:Scout",
+        "random": "blackbox:RandomSearch",
+        "cma": "blackbox:Cma",
+        "cma-mae": "blackbox:CmaMae",
+        "ppo": "deep_rl:Ppo",
+        "a2c": "deep_rl:A2c",
+        "sac": "deep_rl:Sac",
+        "td3": "deep_rl:Td3",
+    },
+    "region": {"inflate": "inflate:Inflate", "sweep": "sweep:Sweep"},
+}
+SEARCHERS, GROWERS = _AGENTS["search"], _AGENTS["region"]
+_ROLES = {"search": ("searcher", "run"), "region": ("region grower", "grow")}
+
+
+def make_agent(kind: str, choice: Any, options: dict[str, Any]) -> tuple[str, Any]:
+    """Return the name and an instance of a searcher (`kind` "search") or a grower ("region").
+
+    `choice` is a built-in name, `module:Class`, a TOML set-up, a class or an instance.
+    """
+    role, method = _ROLES[kind]
+    if isinstance(choice, str | Path) and str(choice).endswith(".toml"):
+        setup = read_toml(choice)
+        if kind not in setup or str(setup[kind]).endswith(".toml"):
+            raise PexError(f'{choice} names no {role}. Add a line such as {kind} = "{next(iter(_AGENTS[kind]))}".')
+        return Path(choice).stem, make_agent(kind, setup[kind], setup.get(f"{kind}_options", {}) | options)[1]
+    name = choice if isinstance(choice, str) else getattr(choice, "__name__", type(choice).__name__)
+    if isinstance(choice, str):
+        if choice not in _AGENTS[kind] and ":" not in choice:
+            raise unknown(role, choice, _AGENTS[kind], ", or give module:Class")
+        choice = import_object(f"pex_gym.agents.{_AGENTS[kind][choice]}" if choice in _AGENTS[kind] else choice)
+    if not callable(getattr(choice, method, None)):
+        raise PexError(f"{name} is not a {role}: it needs a method named {method}.")
+    if not isinstance(choice, type):
+        if options:
+            raise PexError(f"{name} is already made, so it cannot take {kind}_options. Pass its class instead.")
+        return name, choice
+    try:
+        return name, choice.create(**options) if issubclass(choice, Settings) else choice(**options)
+    except (TypeError, PexError) as error:
+        raise PexError(f"{role} {name}: {error if isinstance(error, PexError) else brief(error)}") from error
+
+
+def agent_protocol(name: str, agent: Any) -> dict[str, Any]:
+    """Return an agent's name and options as JSON."""
+    return {
+        "name": name,
+        "options": agent.model_dump(mode="json", fallback=repr) if isinstance(agent, Settings) else {},
+    }

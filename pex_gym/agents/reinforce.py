@@ -1,0 +1,130 @@
+"""PoseExaminer's Algorithm 1, played through the PettingZoo environment."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import Field
+
+from pex_gym.agents.search import Search, Searcher
+from pex_gym.envs.parallel import ParallelSearchEnv
+
+
+class GaussianPolicy:
+    """One agent's REINFORCE learner. The policy's mean is the latent in the environment, so each update is an action."""
+
+    def __init__(
+        self, learning_rate: float = 0.2, tau: float = 0.5, baseline: float | None = None, momentum: float = 0.9
+    ) -> None:
+        self.learning_rate, self.tau, self.baseline, self.momentum = learning_rate, tau, baseline, momentum
+        self._mean: np.ndarray | float = 0.0
+        self._square: np.ndarray | float = 0.0
+        self._updates = 0
+
+    def update(
+        self, noise: np.ndarray, rewards: np.ndarray, sigma: float, extra_gradient: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Return Adam's step for the mean, given the probes' unit `noise` [K, d] and their `rewards` [K]."""
+        baseline = rewards.mean() if self.baseline is None else self.baseline
+        gradient = (noise / sigma * (rewards - baseline)[:, None]).mean(axis=0) + extra_gradient
+        self.baseline = (1 - self.tau) * baseline + self.tau * rewards.mean()
+        self._updates += 1
+        self._mean = self.momentum * self._mean + (1 - self.momentum) * gradient
+        self._square = 0.999 * self._square + 0.001 * gradient**2
+        size = np.sqrt(self._square / (1 - 0.999**self._updates)) + 1e-8
+        return self.learning_rate * self._mean / (1 - self.momentum**self._updates) / size
+
+
+class PaperReinforce(Searcher):
+    """As published: agents start anywhere, follow the 2D error, and report a pose only when they succeed."""
+
+    probes: int = Field(1, ge=1)
+    sigma: float = Field(0.05**0.5, gt=0)
+    learning_rate: float = Field(0.2, gt=0)
+    momentum: float = Field(0.9, ge=0, lt=1)
+    tau: float = Field(0.5, gt=0, le=1)
+    first_baseline: float | None = 0.5
+    """In the paper's unit, c minus millimetres. None takes the first reward."""
+    distance_weight: float = Field(0.2, ge=0)
+    horizon: int = Field(300, ge=1)
+    window: int = Field(10, ge=1)
+    severity_weight: float = Field(0.0, ge=0, le=1)
+    """How much of the reward comes from the deciding error instead of the 2D error."""
+    start_at_zero: bool = False
+
+    def run(self, search: Search) -> None:
+        while True:
+            start = np.tile(search.task.neutral, (search.agents, 1)) if self.start_at_zero else None
+            for _, probes, severities, succeeded in self._episode(search, search.agents, start):
+                for latent in probes[succeeded, severities[succeeded].argmax(axis=1)]:
+                    descriptor = search.task.describe(search.task.decode(latent[None]))
+                    search.repeats += int(search.novelty(descriptor)[0] <= search.task.merge_distance)
+                    search.submit(latent[None])
+            if search.goal:  # in an examination, each agent has one try
+                return
+
+    def _episode(self, search: Search, count: int, start: np.ndarray | None) -> Iterator[tuple[np.ndarray, ...]]:
+        """Yield, at each step, the live agents' indices, probes [n, K, d], severities [n, K] and successes."""
+        shared = self.model_dump(include={"probes", "sigma", "distance_weight", "horizon", "window"})
+        env = ParallelSearchEnv(count, **search.env_options, **shared, step_size=self.learning_rate)
+        latents, _ = env.reset(int(search.rng.integers(2**32)), {"start": start, "known": search.latents})
+        scale = env.core.config.scale
+        first = None if self.first_baseline is None else -self.first_baseline / scale
+        policies = {agent: GaussianPolicy(1.0, self.tau, first, self.momentum) for agent in env.agents}
+        actions, footing = {agent: np.zeros_like(latent) for agent, latent in latents.items()}, dict(latents)
+        while env.agents:
+            latents, _, _, _, infos = env.step(actions)
+            for agent, info in infos.items():
+                if not info["valid"].any():  # impossible poses give no slope, so head back to the last possible one
+                    actions[agent] = (footing[agent] - latents[agent]) / self.learning_rate
+                    continue
+                footing[agent] = latents[agent]
+                rewards = info["probe_rewards"] + self.severity_weight * (info["severities"] - info["scores"]) / scale
+                actions[agent] = policies[agent].update(
+                    info["noise"], rewards, self.sigma, self.distance_weight * info["distance_gradient"]
+                )
+            indices = np.array([int(agent.rpartition("_")[2]) for agent in infos])
+            yield (
+                indices,
+                *(np.array([info[key] for info in infos.values()]) for key in ("probes", "severities", "is_success")),
+            )
+
+
+class Reinforce(PaperReinforce):
+    """Tuned: short episodes on the deciding error, from the worst of many random poses or the worst met so far."""
+
+    probes: int = Field(2, ge=1)
+    sigma: float = Field(0.3, gt=0)
+    learning_rate: float = Field(0.3, gt=0)
+    momentum: float = Field(0.5, ge=0, lt=1)
+    first_baseline: float | None = None
+    horizon: int = Field(8, ge=1)
+    severity_weight: float = Field(1.0, ge=0, le=1)
+    pool: int = Field(12, ge=1)
+    """Random poses tried for each agent's start."""
+    margin: float = Field(0.03, ge=0)
+    """How far above the threshold, as a share of it, a probe must be to be worth confirming."""
+
+    def run(self, search: Search) -> None:
+        space = search.task.search_space
+        starts, worth = np.zeros((0, space.size)), np.zeros(0)
+        while True:
+            count = min(search.agents, search.goal - len(search.modes)) if search.goal else search.agents
+            count = max(min(count, search.remaining // (2 * (self.pool + self.horizon * self.probes))), 1)
+            pool = space.uniform(search.rng, self.pool * count)
+            starts, worth = np.vstack([starts, pool]), np.r_[worth, search.evaluate(pool).severity]
+            if search.goal:  # an examination wants varied modes, so no agent starts beside one
+                worth *= (
+                    search.novelty(search.task.describe(search.task.decode(starts))) > 1.5 * search.task.merge_distance
+                )
+            order = np.argsort(-worth, kind="stable")
+            chosen, spare = order[:count], order[count : 4 * search.agents]
+            best, worst = starts[chosen], np.zeros(count)
+            for agents, probes, severities, _ in self._episode(search, count, starts[chosen]):
+                better = severities.max(axis=1) > worst[agents]
+                best[agents[better]] = probes[better, severities[better].argmax(axis=1)]
+                worst[agents[better]] = severities[better].max(axis=1)
+                if not search.goal:
+                    search.submit_failing(probes.reshape(-1, space.size), severities.ravel(), self.margin)
+            if search.goal:  # each agent reports the worst pose that it met
+                search.submit_failing(best, worst, self.margin)
+            starts, worth = np.vstack([starts[spare], best]), np.r_[worth[spare], worst]

@@ -1,0 +1,1 @@
+"""The body model, its pose prior, and which of its poses are possible."""

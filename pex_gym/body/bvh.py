@@ -1,0 +1,83 @@
+"""Read BVH motion capture as joint positions and orientations in the world."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from pex_gym.errors import PexError
+
+
+@dataclass
+class Joint:
+    """A joint or end site of a clip of N frames."""
+
+    name: str
+    parent: "Joint | None"
+    offset: np.ndarray
+    channels: list[str] = field(default_factory=list)
+    children: list["Joint"] = field(default_factory=list)
+    position: np.ndarray = field(init=False)  #: [N, 3]
+    orientation: np.ndarray = field(init=False)  #: [N, 3, 3]
+
+
+def _parse_hierarchy(tokens: Iterator[str]) -> list[Joint]:
+    joints: list[Joint] = []
+    current: Joint | None = None
+    for token in tokens:
+        if token.upper() in ("ROOT", "JOINT", "END"):
+            name = " ".join(iter(tokens.__next__, "{"))
+            current = Joint(name, current, np.zeros(3))
+            if current.parent:
+                current.parent.children.append(current)
+            joints.append(current)
+        elif token.upper() == "OFFSET" and current:
+            current.offset = np.array([float(next(tokens)) for _ in range(3)])
+        elif token.upper() == "CHANNELS" and current:
+            current.channels = [next(tokens).upper() for _ in range(int(next(tokens)))]
+        elif token == "}" and current:
+            current = current.parent
+        elif token.upper() == "MOTION" and joints and not current:
+            return joints
+        elif token.upper() != "HIERARCHY":
+            raise ValueError(f"unexpected {token[:20]!r} in the hierarchy")
+    raise ValueError("it has no MOTION section")
+
+
+def _animate(joints: list[Joint], values: np.ndarray) -> None:
+    columns = iter(values.T)
+    for joint in joints:
+        channels = {name: next(columns) for name in joint.channels}
+        offset = np.tile(joint.offset, (len(values), 1))
+        local = np.broadcast_to(np.eye(3), (len(values), 3, 3))
+        for name, column in channels.items():
+            if name[1:] == "POSITION":
+                offset[:, "XYZ".index(name[0])] = column
+            elif name[1:] == "ROTATION":
+                local = local @ Rotation.from_euler(name[0], column[:, None], degrees=True).as_matrix()
+            else:
+                raise ValueError(f"unknown channel {name!r}")
+        joint.position, joint.orientation = offset, local
+        if parent := joint.parent:
+            joint.position = parent.position + np.einsum("nij,nj->ni", parent.orientation, offset)
+            joint.orientation = parent.orientation @ local
+
+
+def read_bvh(path: Path) -> tuple[list[Joint], float]:
+    """Return a clip's joints, parents first, and its seconds per frame."""
+    tokens = iter(path.read_text("utf-8-sig", "replace").replace("{", " { ").replace("}", " } ").split())
+    try:
+        joints = _parse_hierarchy(tokens)
+        _, frames, _, _, period, *numbers = tokens
+        shape = int(frames), sum(len(joint.channels) for joint in joints)
+        if len(numbers) != shape[0] * shape[1] or not numbers:
+            raise ValueError(f"it declares {shape[0]} frames of {shape[1]} values but holds {len(numbers)} values")
+        values = np.array(numbers, float).reshape(shape)
+        if not (np.isfinite(values).all() and 0 < float(period) < np.inf):
+            raise ValueError("a value is not finite, or the frame time is not positive")
+        _animate(joints, values)
+        return joints, float(period)
+    except (ValueError, StopIteration) as error:
+        raise PexError(f"cannot read {path} as BVH: {str(error) or 'it is cut short'}. Fix or remove it.") from error

@@ -1,0 +1,133 @@
+"""Self-intersection of a posed mesh, on a bounding volume hierarchy that is built once and refitted to each pose."""
+
+import itertools
+
+import numpy as np
+
+from pex_gym.body.model import Body
+from pex_gym.body.skeleton import INDEX, JOINTS
+from pex_gym.kernels import element, kernel
+from pex_gym.vectors import Vector, cross, dot, minus, row
+
+#: Metres that each surface is drawn inward first. Flesh and cloth give way, so twice this overlap is only touching.
+GIVE = 0.015
+_LEAF = 4
+
+_PARTS = {
+    "trunk": ("pelvis", "spine1", "spine2", "spine3", "left_collar", "right_collar", "neck", "head"),
+    **{
+        f"{side}_{part}": tuple(f"{side}_{joint}" for joint in joints)
+        for side in ("left", "right")
+        for part, joints in {
+            "upper_arm": ("shoulder",),
+            "forearm": ("elbow", "wrist"),
+            "thigh": ("hip",),
+            "shin": ("knee", "ankle", "foot"),
+        }.items()
+    },
+}
+# Skinning folds the surface into itself at every bent joint, where real flesh would bulge. So limbs are tested from
+# this far out (as a share of the bone), and the two sides of an elbow or a knee are left to the joint limits.
+_ROOTS = {"upper_arm": ("shoulder", "elbow", 0.6), "thigh": ("hip", "knee", 0.55)}
+_HINGES = [
+    {f"{side}_{a}", f"{side}_{b}"}
+    for side in ("left", "right")
+    for a, b in (("upper_arm", "forearm"), ("thigh", "shin"))
+]
+
+
+class SelfCollision:
+    """Tests whether one part of a body passes through another. `parts` holds each tested part's face indices."""
+
+    def __init__(self, body: Body) -> None:
+        centres = body.template[body.faces].mean(axis=1)
+        owners = np.array(JOINTS)[body.weights[body.faces].sum(axis=1).argmax(axis=1)]
+        self.parts = {}
+        for part, joints in _PARTS.items():
+            chosen = np.isin(owners, joints)
+            side, _, limb = part.partition("_")
+            if limb in _ROOTS:
+                root, end = (body.joints[INDEX[f"{side}_{name}"]] for name in _ROOTS[limb][:2])
+                chosen &= (centres - root) @ (end - root) > _ROOTS[limb][2] * (end - root) @ (end - root)
+            self.parts[part] = np.flatnonzero(chosen)
+        self.pairs = [pair for pair in itertools.combinations(self.parts, 2) if set(pair) not in _HINGES]
+
+        nodes: list[tuple[int, int, int]] = []  # (1, first face, end) or (0, child, child); children come first
+        order: list[int] = []
+
+        def build(faces: np.ndarray) -> int:
+            if len(faces) <= _LEAF:
+                nodes.append((1, len(order), len(order) + len(faces)))
+                order.extend(faces)
+            else:
+                faces = faces[np.argsort(centres[faces, np.ptp(centres[faces], axis=0).argmax()])]
+                nodes.append((0, build(faces[: len(faces) // 2]), build(faces[len(faces) // 2 :])))
+            return len(nodes) - 1
+
+        roots = {part: build(faces) for part, faces in self.parts.items()}
+        self._tree = body.faces[order], np.array(nodes), np.array([(roots[a], roots[b]) for a, b in self.pairs])
+
+    def __call__(self, vertices: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """Return whether each mesh of `vertices` [B, V, 3] intersects itself."""
+        return _intersects(vertices - np.float32(GIVE) * normals, *self._tree)
+
+
+@element
+def _pierces(p: Vector, q: Vector, a: Vector, b: Vector, c: Vector) -> bool:
+    """Whether the segment pq passes through the triangle abc."""
+    a, b, c, ray = minus(a, p), minus(b, p), minus(c, p), minus(q, p)
+    u, v, w = dot(ray, cross(b, c)), dot(ray, cross(c, a)), dot(ray, cross(a, b))
+    if not ((u > 0 and v > 0 and w > 0) or (u < 0 and v < 0 and w < 0)):
+        return False
+    return 0 < dot(a, cross(b, c)) / (u + v + w) < 1
+
+
+@element
+def _edge_pierces(points: np.ndarray, faces: np.ndarray, f: int, g: int) -> bool:
+    p, q, r = row(points, faces[f, 0]), row(points, faces[f, 1]), row(points, faces[f, 2])
+    a, b, c = row(points, faces[g, 0]), row(points, faces[g, 1]), row(points, faces[g, 2])
+    return _pierces(p, q, a, b, c) or _pierces(q, r, a, b, c) or _pierces(r, p, a, b, c)
+
+
+@element
+def _refit(points: np.ndarray, faces: np.ndarray, nodes: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    for n in range(len(nodes)):
+        a, b = np.uint64(nodes[n, 1]), np.uint64(nodes[n, 2])
+        for axis in range(3):
+            if nodes[n, 0]:
+                least, most = np.float32(np.inf), np.float32(-np.inf)
+                for f in range(a, b):
+                    x, y, z = points[faces[f, 0], axis], points[faces[f, 1], axis], points[faces[f, 2], axis]
+                    least, most = min(least, x, y, z), max(most, x, y, z)
+                low[n, axis], high[n, axis] = least, most
+            else:
+                low[n, axis], high[n, axis] = min(low[a, axis], low[b, axis]), max(high[a, axis], high[b, axis])
+
+
+@kernel
+def _intersects(vertices: np.ndarray, faces: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
+    hit = np.zeros(len(vertices), np.bool_)
+    low, high = np.empty((len(nodes), 3), np.float32), np.empty((len(nodes), 3), np.float32)
+    stack = np.empty((len(roots) + 128, 2), np.int64)
+    for index in range(len(vertices)):
+        points = vertices[index]
+        _refit(points, faces, nodes, low, high)
+        for top in range(len(roots)):
+            stack[top, 0], stack[top, 1] = roots[top, 0], roots[top, 1]
+        top = len(roots)
+        while top and not hit[index]:
+            top -= 1
+            a, b = stack[top, 0], stack[top, 1]
+            if max(minus(row(low, a), row(high, b))) > 0 or max(minus(row(low, b), row(high, a))) > 0:
+                continue
+            if nodes[a, 0] and nodes[b, 0]:
+                for f in range(nodes[a, 1], nodes[a, 2]):
+                    for g in range(nodes[b, 1], nodes[b, 2]):
+                        hit[index] |= _edge_pierces(points, faces, f, g) or _edge_pierces(points, faces, g, f)
+                continue
+            if nodes[a, 0]:
+                a, b = b, a
+            # Swapping the pair makes the two sides take turns to be opened.
+            stack[top, 0], stack[top, 1], stack[top + 1, 0], stack[top + 1, 1] = b, nodes[a, 1], b, nodes[a, 2]
+            top += 2
+    return hit

@@ -1,0 +1,1 @@
+"""Gymnasium and PettingZoo environments. Each phase has one array-based core; the facades add no dynamics."""

@@ -1,0 +1,1 @@
+"""A local page on which to turn a failure over by hand."""

@@ -1,0 +1,85 @@
+"""Named joint sets. Bodies and targets are matched by these names; left and right are the person's own."""
+
+from collections.abc import Sequence
+
+
+def _pairs(*names: str) -> tuple[str, ...]:
+    return tuple(f"{side}_{name}" for name in names for side in ("left", "right"))
+
+
+def _side(side: str, *names: str) -> tuple[str, ...]:
+    return tuple(f"{side}_{name}" for name in names)
+
+
+LIMBS = _pairs("shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+_LSP = (
+    *_side("right", "ankle", "knee", "hip"), *_side("left", "hip", "knee", "ankle"),
+    *_side("right", "wrist", "elbow", "shoulder"), *_side("left", "shoulder", "elbow", "wrist"), "neck", "head_top",
+)  # fmt: skip
+_OPENPOSE = (
+    "nose", "neck", *_side("right", "shoulder", "elbow", "wrist"), *_side("left", "shoulder", "elbow", "wrist"),
+    "mid_hip", *_side("right", "hip", "knee", "ankle"), *_side("left", "hip", "knee", "ankle"),
+    "right_eye", "left_eye", "right_ear", "left_ear",
+    *_side("left", "big_toe", "small_toe", "heel"), *_side("right", "big_toe", "small_toe", "heel"),
+)  # fmt: skip
+
+JOINT_SETS: dict[str, tuple[str, ...]] = {
+    "coco-17": ("nose", *_pairs("eye", "ear"), *LIMBS),
+    "lsp-14": _LSP,
+    "h36m-14": _LSP,
+    # The order of 3D lifting work (VideoPose3D, MMPose): right leg first.
+    "h36m-17": (
+        "pelvis", *_side("right", "hip", "knee", "ankle"), *_side("left", "hip", "knee", "ankle"), "spine", "neck",
+        "jaw", "head_top", *_side("left", "shoulder", "elbow", "wrist"), *_side("right", "shoulder", "elbow", "wrist"),
+    ),
+    # The rows of J_regressor_h36m.npy, as SPIN and its successors use it: left leg first.
+    "h36m-17-regressor": (
+        "pelvis", *_side("left", "hip", "knee", "ankle"), *_side("right", "hip", "knee", "ankle"), "spine", "neck",
+        "jaw", "head_top", *_side("left", "shoulder", "elbow", "wrist"), *_side("right", "shoulder", "elbow", "wrist"),
+    ),
+    "smpl-24": (
+        "pelvis", *_pairs("hip"), "spine1", *_pairs("knee"), "spine2", *_pairs("ankle"), "spine3", *_pairs("foot"),
+        "neck", *_pairs("collar"), "head", *_pairs("shoulder", "elbow", "wrist", "hand"),
+    ),
+    "spin-49": (
+        *(f"openpose_{name}" for name in _OPENPOSE), *_LSP, "pelvis", "thorax", "spine", "jaw", "head", "nose",
+        *_pairs("eye", "ear"),
+    ),
+    "blazepose-33": (
+        "nose", *_side("left", "eye_inner", "eye", "eye_outer"), *_side("right", "eye_inner", "eye", "eye_outer"),
+        *_pairs("ear", "mouth", "shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel"),
+        *_pairs("foot_index"),
+    ),
+}  # fmt: skip
+
+_BONES = (
+    ("left_shoulder", "right_shoulder"),
+    ("left_hip", "right_hip"),
+    ("neck", "head_top"),
+    *(
+        _side(side, *bone)
+        for side in ("left", "right")
+        for bone in (("shoulder", "elbow"), ("elbow", "wrist"), ("shoulder", "hip"), ("hip", "knee"), ("knee", "ankle"))
+    ),
+)
+
+
+def scored_joints(body: Sequence[str], target: Sequence[str]) -> tuple[str, ...]:
+    """Choose the joints to score among those that both have: the limbs', and the paper's two head joints or the nose.
+
+    The other face points would only outweigh the limbs.
+    """
+    shared = set(body) & set(target)
+    head = ("neck", "head_top") if {"neck", "head_top"} <= shared else ("nose",)
+    return tuple(name for name in (*LIMBS, *head) if name in shared)
+
+
+def opposite(names: Sequence[str]) -> list[int]:
+    """Return the index of each joint's partner on the other side, or its own if it has none."""
+    partners = [name.replace("left", "right") if "left" in name else name.replace("right", "left") for name in names]
+    return [names.index(partner) if partner in names else index for index, partner in enumerate(partners)]
+
+
+def bones(names: Sequence[str]) -> list[tuple[int, int]]:
+    """Return the index pairs that a stick figure of `names` joins."""
+    return [(names.index(a), names.index(b)) for a, b in _BONES if a in names and b in names]

@@ -1,0 +1,26 @@
+"""How this package compiles its inner loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Kernels release the GIL, so plain threads spread a batch over the cores (see `parallel`).
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+
+def kernel(function: F) -> F:
+    """Compile a loop that Python calls."""
+    return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def summing_kernel(function: F) -> F:
+    """Compile a loop whose sums may be reordered into vector instructions."""
+    return cast(F, numba.njit(fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+
+
+def element(function: F) -> F:
+    """Compile a per-vertex, per-face or per-pixel function that kernels call."""
+    return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))

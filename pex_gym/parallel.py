@@ -1,0 +1,41 @@
+"""Spread work that releases the GIL over the cores."""
+
+import functools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@functools.cache
+def usable_cores() -> int:
+    """Count the cores that CPU affinity and container limits leave to this process."""
+    import joblib
+
+    return int(joblib.cpu_count())
+
+
+@functools.cache
+def _pool(workers: int, process: int) -> ThreadPoolExecutor:
+    # Keyed by process, because a forked child inherits the pool but not its threads.
+    return ThreadPoolExecutor(workers, thread_name_prefix="pex")
+
+
+def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> list[R]:
+    """Return `[function(item) for item in items]`, computed on up to `workers` threads."""
+    if workers == 1 or len(items) <= 1:
+        return [function(item) for item in items]
+    return list(_pool(workers, os.getpid()).map(function, items))
+
+
+def shards(count: int, workers: int, largest: int = 8) -> list[slice]:
+    """Cut `range(count)` into slices that shrink toward the end, so that the workers finish together."""
+    cuts, start = [], 0
+    while start < count:
+        size = min(max((count - start) // (2 * workers), 1), largest)
+        cuts.append(slice(start, start + size))
+        start += size
+    return cuts

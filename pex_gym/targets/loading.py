@@ -1,0 +1,92 @@
+"""From whatever the user calls a target to a `Target`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pex_gym.cache import file_hash
+from pex_gym.errors import PexError, require, unknown
+from pex_gym.plugins import import_object
+from pex_gym.settings import read_toml
+from pex_gym.targets.blazepose import blazepose, unbundle
+from pex_gym.targets.blazepose_detector import blazepose_detector
+from pex_gym.targets.runtime import Network
+from pex_gym.targets.spec import conventions_of_input
+from pex_gym.targets.target import Target
+from pex_gym.targets.weights import fetch
+
+BUILT_IN: dict[str, Callable[[str], Target]] = {
+    "blazepose": lambda name: blazepose(fetch("pose_landmark_full.tflite"), name),
+    "blazepose-lite": lambda name: blazepose(fetch("pose_landmark_lite.tflite"), name),
+    "blazepose-full": lambda name: blazepose(fetch("pose_landmark_full.tflite"), name),
+    "blazepose-heavy": lambda name: blazepose(fetch("pose_landmark_heavy.tflite"), name),
+    "blazepose-detector": lambda name: blazepose_detector(
+        fetch("pose_detection.tflite"), fetch("pose_landmark_full.tflite"), name
+    ),
+}
+_OTHER_FORMS = "; or give module:attr, file.py:attr, hf:NAME, a model file or a TOML description"
+_CHECKPOINTS = (".pt", ".pth", ".ckpt", ".safetensors")
+
+
+def _from_file(path: Path, conventions: dict[str, Any], device: str) -> Target:
+    suffix = path.suffix.lower()
+    if suffix == ".toml":
+        described = read_description(path)
+        if not isinstance(model := described.pop("model", None), str):
+            raise PexError(f'{path} does not name its model. Add a line such as model = "model.onnx".')
+        beside = path.parent / model
+        model = str(beside) if beside.exists() or ".py:" in model else model
+        if model.lower().endswith(".toml"):
+            raise PexError(f"the model in {path} is another description. Name the model itself.")
+        return load_target(model, described | conventions, device)
+    if suffix == ".onnx" or (suffix == ".tflite" and conventions.keys() & {"outputs", "joints"}):
+        network = Network(path)
+        found = conventions_of_input(network.input_shape) | {"concurrent": True}
+        return Target(network, name=path.stem, fingerprint=file_hash(path), **found | conventions)
+    if suffix in (".tflite", ".task"):
+        return blazepose(unbundle(path) if suffix == ".task" else path, path.stem).declared(**conventions)
+    if suffix == ".pt2":
+        return require("pex_gym.targets.exported", "torch").exported(path, device, conventions)
+    if suffix in _CHECKPOINTS:
+        return require("pex_gym.targets.hmr", "torch").hmr(path, device).declared(**conventions)
+    raise unknown("kind of model file", suffix, (".toml", ".onnx", ".tflite", ".task", ".pt2", *_CHECKPOINTS))
+
+
+def read_description(description: Any) -> dict[str, Any]:
+    """Return a description, given as a TOML file, a dict or None, as a new dict."""
+    if not isinstance(description, str | Path):
+        return dict(description or {})
+    described = read_toml(description)
+    beside = Path(description).parent
+    return described | ({"body": beside / described["body"]} if isinstance(described.get("body"), str) else {})
+
+
+def load_target(target: Any, description: Any = None, device: str = "auto") -> Target:
+    """Load a target. `description`, a dict or a TOML file of `TargetSpec`'s fields, overrides what it declares."""
+    conventions = read_description(description)
+    conventions.pop("model", None)
+    name = conventions.pop("name", "")
+    loaded = _load(str(target) if isinstance(target, Path) else target, conventions, device)
+    return Target(loaded.model, name=str(name), fingerprint=loaded.fingerprint, **dict(loaded.spec)) if name else loaded
+
+
+def _load(target: Any, conventions: dict[str, Any], device: str) -> Target:
+    if isinstance(target, Target):
+        return target.declared(**conventions) if conventions else target
+    if type(target).__name__ == "ExportedProgram":
+        return require("pex_gym.targets.exported", "torch").exported(target, device, conventions)
+    if not isinstance(target, str):
+        return Target(target() if isinstance(target, type) else target, **conventions)
+    if target in BUILT_IN:
+        return BUILT_IN[target](target).declared(**conventions)
+    if target.startswith("hf:"):
+        return require("pex_gym.targets.huggingface", "hf").keypoint_model(target[3:], device).declared(**conventions)
+    if Path(target).is_file():
+        if target.endswith(".py"):
+            raise PexError(f"say which object in {target} is the target, as in {target}:model.")
+        return _from_file(Path(target), conventions, device)
+    if ":" in target:
+        return _load(import_object(target), conventions, device)
+    if Path(target).suffix:
+        raise PexError(f"there is no file {target}. Check the path of the target.")
+    raise unknown("target", target, BUILT_IN, _OTHER_FORMS)

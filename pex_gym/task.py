@@ -1,0 +1,179 @@
+"""The one seam: all that environments and agents know about a problem."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pex_gym.errors import PexError
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """A box of d coordinates."""
+
+    low: np.ndarray
+    high: np.ndarray
+    groups: dict[str, slice]  #: coordinates that belong together, such as one joint's; parents come first
+    discrete: tuple[int, ...] = ()  #: coordinates that choose from a set; jitter and regions leave them alone
+    unsized: tuple[int, ...] = ()  #: coordinates in another unit, which Region Size leaves out
+
+    @property
+    def size(self) -> int:
+        return len(self.low)
+
+    def clip(self, points: np.ndarray) -> np.ndarray:
+        return np.clip(points, self.low, self.high)
+
+    def uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return rng.uniform(self.low, self.high, (count, self.size))
+
+    def without(self, coordinates: tuple[int, ...]) -> np.ndarray:
+        """Return a mask [d] of the other coordinates."""
+        return ~np.isin(np.arange(self.size), coordinates)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """The outcome of B sets of parameters. An invalid one costs no query, and its score and severity are zero."""
+
+    score: np.ndarray  #: [B]; drives the reward
+    severity: np.ndarray  #: [B]; a failure is a severity above the threshold
+    valid: np.ndarray  #: [B]
+    answered: np.ndarray  #: [B]; False where the target gave no usable prediction, which has the capped error
+    prediction: dict[str, np.ndarray] = field(default_factory=dict)  #: the task's own arrays [B, ...]
+
+    def __getitem__(self, rows: Any) -> "Evaluation":
+        arrays = (self.score, self.severity, self.valid, self.answered)
+        score, severity, valid, answered = (array[rows] for array in arrays)
+        return Evaluation(
+            score, severity, valid, answered, {key: value[rows] for key, value in self.prediction.items()}
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """A picture, with true and predicted points [J, 2] to draw over it."""
+
+    image: np.ndarray
+    truth: np.ndarray | None = None
+    prediction: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """What a person is told about one failure."""
+
+    facts: dict[str, Any]  #: JSON values, among them `kind` and `description`
+    panels: dict[str, Panel] = field(default_factory=dict)
+
+
+def draw_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
+    """Return scene seeds [count]."""
+    return rng.integers(2**32, size=count)
+
+
+class Task(ABC):
+    """A simulator and a target, as a function from parameters to errors. Only `evaluate` spends queries."""
+
+    search_space: Space  #: of latents, which phase 1 searches
+    region_space: Space  #: of parameters, where regions live
+    merge_distance: float  #: failures closer than this are one mode
+    least_threshold: float  #: an automatic threshold is never below this
+    neutral: np.ndarray  #: the latent of the most ordinary case
+    factors: dict[str, tuple[slice, slice]]  #: where each searched factor lies in a latent, and in parameters
+    repeatable: bool = False  #: whether `protocol` fixes every result, so that a baseline may be cached
+    queries: int = 0  #: spent so far
+
+    @abstractmethod
+    def decode(self, latents: np.ndarray) -> np.ndarray:
+        """Map latents [B, search size] to parameters [B, region size]."""
+
+    @abstractmethod
+    def ordinary(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Draw latents of everyday cases. They may be invalid, or a little outside the search space."""
+
+    @abstractmethod
+    def describe(self, parameters: np.ndarray) -> np.ndarray:
+        """Return descriptors [B, D], in the unit of `merge_distance`."""
+
+    @abstractmethod
+    def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Return the distances [N, M] between descriptors [N, D] and [M, D]."""
+
+    @abstractmethod
+    def valid(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """Return which parameters are possible, at no cost in queries."""
+
+    @abstractmethod
+    def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
+        """Do the work of `evaluate`. Each row's result depends on that row alone."""
+
+    @abstractmethod
+    def pictures(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """Return what the target would see, uint8 [B, H, W, 3]."""
+
+    @abstractmethod
+    def explain(self, parameters: np.ndarray, seed: int, outcome: Evaluation) -> Explanation:
+        """Put one evaluated case, with its row of an `Evaluation`, into words and pictures."""
+
+    @abstractmethod
+    def protocol(self) -> dict[str, Any]:
+        """Return, as JSON, everything that the results depend on."""
+
+    def check(self) -> None:  # noqa: B027 (optional)
+        """Raise a `PexError` if the target is wired wrongly."""
+
+    def evaluate(self, parameters: np.ndarray, seeds: np.ndarray | Sequence[int]) -> Evaluation:
+        """Query the target on each valid row of `parameters` [B, d]. `seeds` [B] fix what is random in each scene."""
+        parameters, seeds = np.asarray(parameters, float), np.asarray(seeds)
+        if seeds.ndim != 1 or parameters.shape != (len(seeds), self.region_space.size) or not len(seeds):
+            raise PexError(
+                f"evaluate takes parameters [B, {self.region_space.size}] and seeds [B] with B > 0, "
+                f"not {list(parameters.shape)} and {list(seeds.shape)}."
+            )
+        outcome = self._evaluate(parameters, seeds)
+        self.queries += int(outcome.valid.sum())
+        return outcome
+
+
+class TaskView(Task):
+    """A task that passes everything on to another. Its `queries` are those spent through it."""
+
+    def __init__(self, inner: Task) -> None:
+        self.inner = inner
+        self.search_space, self.region_space = inner.search_space, inner.region_space
+        self.merge_distance, self.least_threshold = inner.merge_distance, inner.least_threshold
+        self.neutral, self.factors = inner.neutral, inner.factors
+
+    def decode(self, latents: np.ndarray) -> np.ndarray:
+        return self.inner.decode(latents)
+
+    def ordinary(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return self.inner.ordinary(rng, count)
+
+    def describe(self, parameters: np.ndarray) -> np.ndarray:
+        return self.inner.describe(parameters)
+
+    def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return self.inner.distance(a, b)
+
+    def valid(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        return self.inner.valid(parameters, seeds)
+
+    def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
+        return self.inner.evaluate(parameters, seeds)
+
+    def pictures(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        return self.inner.pictures(parameters, seeds)
+
+    def explain(self, parameters: np.ndarray, seed: int, outcome: Evaluation) -> Explanation:
+        return self.inner.explain(parameters, seed, outcome)
+
+    def protocol(self) -> dict[str, Any]:
+        return self.inner.protocol()
+
+    def check(self) -> None:
+        self.inner.check()

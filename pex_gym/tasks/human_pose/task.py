@@ -1,0 +1,230 @@
+"""The human-pose task."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from pex_gym.body.limits import chosen_limits
+from pex_gym.body.model import open_body
+from pex_gym.body.prior import open_prior
+from pex_gym.body.smpl import read_smpl
+from pex_gym.body.vposer import read_any_prior
+from pex_gym.cache import json_hash
+from pex_gym.config import TaskConfig
+from pex_gym.errors import PexError
+from pex_gym.factors import FactorSetting, difficulty
+from pex_gym.kernels import summing_kernel
+from pex_gym.parallel import shards, thread_map, usable_cores
+from pex_gym.render.backends import renderer
+from pex_gym.targets.loading import load_target
+from pex_gym.targets.target import Prediction, weights_hash
+from pex_gym.task import Evaluation, Explanation, Task
+from pex_gym.tasks.human_pose.explain import explain
+from pex_gym.tasks.human_pose.props import Props
+from pex_gym.tasks.human_pose.scene import Scene, Values
+from pex_gym.tasks.human_pose.scoring import Scorer
+from pex_gym.tasks.human_pose.stage import Stage, select
+from pex_gym.tasks.human_pose.wiring import Diagnosis, diagnose
+
+_RANDOM = FactorSetting(mode="random")
+
+
+@summing_kernel
+def _distances(a: np.ndarray, b: np.ndarray, joints: int) -> np.ndarray:
+    """MPJPE over the first `joints` triples, or the greatest difference in the coordinates after them if that is more."""
+    out = np.empty((len(a), len(b)))
+    for n in range(len(a)):
+        for m in range(len(b)):
+            total = 0.0
+            for j in range(joints):
+                x, y, z = (
+                    a[n, j] - b[m, j],
+                    a[n, joints + j] - b[m, joints + j],
+                    a[n, 2 * joints + j] - b[m, 2 * joints + j],
+                )
+                total += np.sqrt(x * x + y * y + z * z) / joints
+            for k in range(3 * joints, a.shape[1]):
+                total = max(total, abs(a[n, k] - b[m, k]))
+            out[n, m] = total
+    return out
+
+
+def _settings(config: TaskConfig, folders: list[str]) -> dict[str, FactorSetting]:
+    """Lay the user's factors over the difficulty's. Naming a folder, or half of an occluder, turns the rest on."""
+    settings = (
+        {"pose": FactorSetting(mode="search")} | difficulty(config.difficulty).factors | dict.fromkeys(folders, _RANDOM)
+    )
+    if {"occluder", "occluder_place"} & {*settings, *config.factors}:
+        settings |= {"occluder": _RANDOM, "occluder_place": _RANDOM}
+    return settings | config.factors
+
+
+class HumanPoseTask(Task):
+    """Score is the 2D error and severity the criterion's error, both in millimetres."""
+
+    merge_distance = 100.0
+
+    def __init__(self, config: TaskConfig) -> None:
+        if not config.body and (config.uv_map or config.h36m_regressor):
+            raise PexError("--uv-map and --h36m-regressor describe your own body model. Give it with --body.")
+        if config.body and config.textures and not config.uv_map:
+            raise PexError("--textures for your own body need its UV map. Give it with --uv-map.")
+        body = read_smpl(config.body, config.uv_map, config.h36m_regressor) if config.body else open_body()
+        prior = read_any_prior(config.prior) if config.prior else open_prior()
+        limits = chosen_limits(prior, config.joint_range, config.joint_limits)
+        given = {"clothing": config.textures, "background": config.backgrounds, "occluder": config.occluders}
+        folders = {name: folder for name, folder in given.items() if folder}
+        props, level = Props(body, folders), difficulty(config.difficulty)
+        self.scene = Scene(_settings(config, list(folders)), props.counts, prior, limits, level.bound)
+        if not self.scene.factors:
+            raise PexError("no factor is searched. Set the pose, or another factor, to 'search'.")
+        if "gender" in config.factors and not body.genders:
+            raise PexError("an SMPL file has one gender. Choose the file with --body, and leave the gender factor out.")
+
+        self.target = load_target(config.target, config.description, config.device)
+        self.stage = Stage(body, limits, props, renderer(config.renderer), self.target.spec)
+        self.scorer = Scorer(body, self.target, config.h36m_regressor, config.joints)
+        self.criterion = config.criterion or ("3d" if self.scorer.has_3d else "2d")
+        if self.criterion == "3d" and not self.scorer.has_3d:
+            raise PexError(f"target {self.target.name!r} has no 3D output. Use --criterion 2d.")
+        # One picture does not show a person's height, so a model is not blamed for it when the shape is not the mean.
+        scaled = self.criterion == "3d" and bool({"shape", "gender"} & config.factors.keys())
+        self.deciding_error = f"error{self.criterion}{'_scaled' * scaled}"
+
+        self.config, self.workers = config, config.workers or usable_cores()
+        self.search_space, self.region_space = self.scene.search_space, self.scene.region_space
+        self.neutral, self.factors = self.scene.neutral, self.scene.factors
+        self.least_threshold = level.threshold
+        self.repeatable = bool(self.target.fingerprint) and isinstance(config.renderer, str)
+        self._markers = body.markers(self.scorer.names)
+        self._angles = self.factors["pose"][1].stop if "pose" in self.factors else 0
+
+    def decode(self, latents: np.ndarray) -> np.ndarray:
+        return self.scene.decode(latents)
+
+    def ordinary(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        return self.scene.ordinary(rng, count)
+
+    def describe(self, parameters: np.ndarray) -> np.ndarray:
+        """Return the scored joints, root-aligned, in millimetres; then the other factors, 100 to half of a range."""
+        others = self.merge_distance * parameters[:, self._angles :]
+        if not self._angles:
+            return others
+        joints = self._markers.keypoints(self._markers.pose(parameters[:, : self._angles]))
+        return np.hstack(
+            [
+                1000 * (joints - self.scorer.root(joints)).swapaxes(1, 2).reshape(len(joints), 3 * joints.shape[1]),
+                others,
+            ]
+        )
+
+    def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return _distances(a, b, len(self.scorer.names) if self._angles else 0)
+
+    def _inside(self, parameters: np.ndarray) -> np.ndarray:
+        return ((parameters >= self.region_space.low) & (parameters <= self.region_space.high)).all(axis=1)
+
+    def values(self, parameters: np.ndarray, seeds: np.ndarray) -> Values:
+        """Return the value of every factor in each scene."""
+        return self.scene.values(self.region_space.clip(np.nan_to_num(parameters)), seeds)
+
+    def valid(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        valid = self._inside(parameters)
+        if valid.any():
+            values = self.values(parameters[valid], seeds[valid])
+            parts = [select(values, rows) for rows in shards(int(valid.sum()), self.workers, 32)]
+            valid[valid] = np.concatenate(
+                thread_map(lambda v: self.stage.possible(self.stage.pose(v), v), parts, self.workers)
+            )
+        return valid
+
+    def pictures(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        values = self.values(parameters, seeds)
+        return self.stage.draw(self.stage.pose(values), values)
+
+    def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
+        return self.observe(self.values(parameters, seeds), self._inside(parameters))
+
+    def observe(self, values: Values, wanted: np.ndarray) -> Evaluation:
+        """Put to the target those `wanted` scenes of `values` that are possible."""
+        valid, spec = wanted.copy(), self.target.spec
+
+        def photograph(rows: np.ndarray) -> dict[str, np.ndarray]:
+            scene = select(values, rows)
+            posed = self.stage.pose(scene)
+            valid[rows] = kept = self.stage.possible(posed, scene)
+            if not kept.any():
+                return {}
+            if not kept.all():
+                posed, scene = posed[kept], select(scene, kept)
+            shot = {"true": posed.keypoints, "cameras": posed.cameras, "images": self.stage.draw(posed, scene)}
+            return ask(shot) if spec.concurrent else shot
+
+        def ask(shot: dict[str, np.ndarray]) -> Prediction:
+            return self.target(shot.pop("images")) | shot if shot else {}
+
+        def photograph_all(rows: np.ndarray) -> dict[str, np.ndarray]:
+            parts = [rows[shard] for shard in shards(len(rows), self.workers, min(spec.batch_size, 8))]
+            return _joined(thread_map(photograph, parts, self.workers))
+
+        rows = np.flatnonzero(valid)
+        if spec.concurrent:  # each worker takes its poses all the way, so no core waits for another
+            seen = photograph_all(rows)
+        else:  # the model has threads, or a GPU, of its own
+            seen = _joined(
+                [ask(photograph_all(rows[i : i + spec.batch_size])) for i in range(0, len(rows), spec.batch_size)]
+            )
+        if not seen:
+            return Evaluation(np.zeros(len(valid)), np.zeros(len(valid)), valid, valid.copy())
+        arrays = {}
+        for key, value in self.scorer(seen, seen["true"], seen["cameras"]).items():
+            arrays[key] = np.zeros((len(valid), *value.shape[1:]), value.dtype)
+            arrays[key][valid] = value
+        return Evaluation(arrays["error2d"], arrays[self.deciding_error], valid, arrays.pop("answered"), arrays)
+
+    def explain(self, parameters: np.ndarray, seed: int, outcome: Evaluation) -> Explanation:
+        values = self.values(parameters[None], np.array([seed]))
+        return explain(self.stage, self.scorer, values, outcome, self.criterion, list(self.scene.settings))
+
+    @functools.cached_property
+    def diagnosis(self) -> Diagnosis:
+        """What the target makes of easy poses. These few calls are not queries of the task."""
+        return diagnose(self.stage, self.scorer, self.target, self.workers)
+
+    def check(self) -> None:
+        if not self.config.skip_check and self.diagnosis.problem:
+            raise PexError(self.diagnosis.problem)
+
+    def protocol(self) -> dict[str, Any]:
+        stage, spec = self.stage, self.target.spec
+        return {
+            "task": "human-pose",
+            "target": {
+                "name": self.target.name,
+                "sha256": self.target.fingerprint or weights_hash(self.target.model),
+                **spec.model_dump(mode="json"),
+            },
+            "body_sha256": stage.body.fingerprint,
+            "target_body_sha256": self.scorer.model_body.fingerprint,
+            "prior_sha256": self.scene.prior.fingerprint,
+            "pictures_sha256": stage.props.hashes,
+            "joint_limits_sha256": json_hash(stage.limits.round(9).tolist()),
+            "joints": list(self.scorer.names),
+            "criterion": self.criterion,
+            "alignment": {"error2d": "none", "error3d": "root", "error3d_scaled": "root and scale"}[
+                self.deciding_error
+            ],
+            "framing": spec.framing,
+            "difficulty": self.config.difficulty,
+            "scene": {
+                name: setting.model_dump(mode="json", exclude_defaults=True)
+                for name, setting in self.scene.settings.items()
+            },
+            "renderer": getattr(self.config.renderer, "__name__", str(self.config.renderer)),
+        }
+
+
+def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    parts = [part for part in parts if part]
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]} if parts else {}

@@ -1,0 +1,32 @@
+"""Check a target's wiring, and show what it saw."""
+
+from typing import Any
+
+from pex_gym.config import CheckConfig
+from pex_gym.errors import PexError
+from pex_gym.report.build import build_report
+from pex_gym.runs import Run, vacant_folder
+from pex_gym.tasks.human_pose.task import HumanPoseTask
+from pex_gym.workflows.records import protocol, save_panel
+
+_SHOWN = 8
+
+
+def check(target: Any = None, **options: Any) -> dict[str, Any]:
+    """Try `target` on easy poses and write a report. Raises a `PexError` that names any wiring mistake and its fix."""
+    config = CheckConfig.create(**options | ({} if target is None else {"target": target}))
+    folder = vacant_folder(config.out, "check")
+    task = HumanPoseTask(config)
+    diagnosis, run = task.diagnosis, Run.claim(folder)
+    panels = [save_panel(run, f"easy-{index}", panel) for index, panel in enumerate(diagnosis.panels[:_SHOWN])]
+    content = {
+        "protocol": protocol(task, config),
+        "problem": diagnosis.problem,
+        "errors": diagnosis.errors,
+        "panels": panels,
+    }
+    result = run.write_json("check.json", content)
+    report = build_report(folder)
+    if diagnosis.problem:
+        raise PexError(f"{diagnosis.problem} See {report}.")
+    return result | {"out": str(folder)}
