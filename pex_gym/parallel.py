@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -29,6 +31,11 @@ def thread_map(function: Callable[[T], R], items: Sequence[T], workers: int) -> 
     if workers == 1 or len(items) <= 1:
         return [function(item) for item in items]
     return list(_pool(workers, os.getpid()).map(function, items))
+
+
+def one_blas_thread() -> threadpool_limits:
+    """Return a context in which numpy's BLAS has no threads. Idle ones spin, on the cores that the queries need."""
+    return threadpool_limits(1, "blas")
 
 
 def shards(count: int, workers: int, largest: int = 8) -> list[slice]:

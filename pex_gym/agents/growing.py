@@ -8,6 +8,7 @@ import numpy as np
 
 from pex_gym.envs.boundary import BoundaryEnv
 from pex_gym.metrics import upper_bound
+from pex_gym.parallel import one_blas_thread
 from pex_gym.regions import Box
 from pex_gym.settings import Settings
 from pex_gym.task import Task, TaskView
@@ -44,7 +45,8 @@ def grow_region(
     task = TaskView(task)
     env = BoundaryEnv(task=task, threshold=threshold, **getattr(grower, "env_options", {}))
     env.reset(seed=seed, options={"centre": centre})
-    grower.grow(env)
+    with one_blas_thread():
+        grower.grow(env)
     box, rng = env.box, np.random.default_rng([seed, 1])
     samples, seeds, drawn = draw_valid(task, lambda count: box.uniform(rng, count), certificate_samples, rng)
     errors = task.evaluate(samples, seeds).severity

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
-from threadpoolctl import threadpool_limits
 
 from pex_gym.agents.growing import Grower
 from pex_gym.envs.boundary import BoundaryEnv
@@ -91,10 +90,6 @@ class Inflate(Grower):
         return {"samples": self.samples, "max_growth": _MAX_GROWTH, "stop_early": True, "horizon": _MOST_STEPS}
 
     def grow(self, env: BoundaryEnv) -> None:
-        with threadpool_limits(1, "blas"):  # idle BLAS threads spin, on the cores that the queries need
-            self._grow(env)
-
-    def _grow(self, env: BoundaryEnv) -> None:
         space, centre = env.task.region_space, env.centre
         effects = sensitivities(env.task, centre)
         effects = effects / effects.max() + _IDLE_EFFECT

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pex_gym.parallel import one_blas_thread
 from pex_gym.settings import Settings
 from pex_gym.task import Evaluation, Task, TaskView, draw_seeds
 from pex_gym.tasks.sampling import TRIALS, Failure, confirm
@@ -132,7 +133,7 @@ class Search:
 
     def play(self, searcher: "Searcher") -> "Search":
         """Let `searcher` run until it returns or the run ends."""
-        with contextlib.suppress(SearchOver):
+        with one_blas_thread(), contextlib.suppress(SearchOver):
             searcher.run(self)
         return self
 

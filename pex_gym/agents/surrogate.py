@@ -13,13 +13,13 @@ def _matern(squared: np.ndarray) -> np.ndarray:
 
 
 class GaussianProcess:
-    """Fitted to `values` [N] at `points` [N, D], each the mean of `counts` queries.
+    """Fitted to `values` [N] at `points` [N, D].
 
     Its length scale and noise are the best of a few by leave-one-out error, unless `settings` gives them.
     """
 
     def __init__(
-        self, points: np.ndarray, values: np.ndarray, counts: np.ndarray, settings: tuple[float, float] | None = None
+        self, points: np.ndarray, values: np.ndarray, settings: tuple[float, float] | None = None
     ) -> None:
         self._centre, self._mean, self._spread = points.mean(axis=0), values.mean(), values.std() + 1e-9
         self._points, targets = (points - self._centre).astype(np.float32), (values - self._mean) / self._spread
@@ -27,7 +27,7 @@ class GaussianProcess:
 
         def factor(length: float, noise: float) -> tuple[np.ndarray, bool]:
             return cho_factor(
-                _matern(squared / length**2) + np.diag(noise / np.sqrt(counts)), lower=True, check_finite=False
+                _matern(squared / length**2) + noise * np.eye(len(points)), lower=True, check_finite=False
             )
 
         def left_out_error(option: tuple[float, float]) -> float:
