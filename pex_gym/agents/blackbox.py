@@ -10,7 +10,7 @@ from pex_gym.errors import require
 
 
 class _Sampler(Searcher):
-    margin: float = Field(0.03, ge=0)
+    margin: float = Field(0.12, ge=0)
     """How far above the threshold, as a share of it, a query must be to be worth confirming."""
 
     def _try(self, search: Search, latents: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ class Cma(_Sampler):
     """CMA-ES from `cmaes` on the deciding error, restarted from the worst of a few random poses."""
 
     sigma: float = Field(1.0, gt=0)
-    population: int = Field(16, ge=4)
+    population: int = Field(32, ge=4)
     generations: int = Field(60, ge=1)
     """Before each restart."""
 
@@ -68,7 +68,7 @@ class Cma(_Sampler):
 class CmaMae(_Sampler):
     """CMA-MAE from `pyribs`: the deciding error is the objective, and the descriptor's main axes are the measures."""
 
-    sigma: float = Field(1.0, gt=0)
+    sigma: float = Field(0.6, gt=0)
     population: int = Field(16, ge=4)
     emitters: int = Field(1, ge=1)
     measures: int = Field(4, ge=1, le=6)

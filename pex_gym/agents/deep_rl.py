@@ -21,7 +21,7 @@ class _DeepRl(Searcher):
     step_size: float = Field(0.2, gt=0)
     horizon: int = Field(300, ge=1)
     distance_weight: float = Field(0.2, ge=0)
-    margin: float = Field(0.03, ge=0)
+    margin: float = Field(0.12, ge=0)
     """How far above the threshold, as a share of it, a probe must be to be worth confirming."""
     save: Path | None = None
     """A new .safetensors file for the policy."""

@@ -52,13 +52,16 @@ class _ErrorModel:
 
     def plan(self, faces: np.ndarray, furthest: np.ndarray, caution: float) -> np.ndarray:
         """Return the roomiest faces [2, d], between `faces` and `furthest`, that fail by `caution` deviations."""
-        grid = np.linspace(0, 1, 7)
+        grid = np.r_[0, np.geomspace(0.03, 1, 9)]
         down, up = (
             faces[side] + steps.reshape(-1, 1) * (furthest - faces)[side]
             for side, steps in enumerate(np.meshgrid(grid, grid))
         )
         means, variances = self.terms(down, up)
-        gains, columns = np.log(down + up + 1e-9) + 0.5 * (down + up), np.arange(faces.shape[1])
+        gains, columns = (
+            np.log(down + up + 1e-9) * np.where(self.effects > _IDLE_EFFECT + 0.01, 1, 0.25),
+            np.arange(faces.shape[1]),
+        )
         best, best_margin = faces, -np.inf
         # Each parameter picks for itself at a given price of risk; the lowest price that is safe enough wins.
         for price in np.geomspace(3000, 1, 40):
@@ -78,11 +81,11 @@ class _ErrorModel:
 class Inflate(Grower):
     """A few large steps, each shaped by all the samples so far and given up at the first that does not fail."""
 
-    queries: int = Field(800, ge=1)
+    queries: int = Field(780, ge=1)
     """The most to spend on growing one region."""
-    samples: int = Field(100, ge=1)
+    samples: int = Field(136, ge=1)
     """That must all fail for a step to be accepted."""
-    caution: float = Field(2.8, gt=0)
+    caution: float = Field(1.6, gt=0)
     """Standard deviations by which the model must expect a box to fail, at first."""
 
     @property
@@ -94,16 +97,16 @@ class Inflate(Grower):
         effects = sensitivities(env.task, centre)
         effects = effects / effects.max() + _IDLE_EFFECT
         room = np.array([centre - space.low, space.high - centre]) * space.without(space.discrete)
-        stride = np.tile(0.008 / effects**0.8, (2, 1))  # how far each face may move in the next step
+        stride = np.tile(0.04 / effects**0.5, (2, 1))  # how far each face may move in the next step
         offsets, errors, caution = np.zeros((0, space.size)), np.zeros(0), self.caution
         for _ in range(_MOST_STEPS):
             if len(errors) + self.samples > self.queries:
                 break
             faces = np.array([centre - env.box.low, env.box.high - centre])
             wanted = np.minimum(faces + stride, room)
-            if len(errors) >= 24:
+            if len(errors) >= 32:
                 wanted = _ErrorModel(offsets, errors, effects).plan(faces, wanted, caution)
-                wanted = np.minimum(np.maximum(wanted, faces + 0.03 * stride), room)
+                wanted = np.minimum(np.maximum(wanted, faces + 0.02 * stride), room)
             info = env.step(((wanted - faces) / _MAX_GROWTH).ravel())[-1]
             if not len(info["samples"]):
                 break
@@ -114,9 +117,12 @@ class Inflate(Grower):
             offsets = np.vstack([offsets, info["samples"][: len(info["errors"])] - centre])
             errors = np.r_[errors, np.minimum(np.log(np.maximum(info["errors"] / env.threshold, 0.7)), 0.7)]
             if info["accepted"]:
-                stride, caution = np.maximum(1.5 * stride, 2.5 * (wanted - faces)), caution - 0.2
+                stride, caution = np.maximum(stride, 2.5 * (wanted - faces)), caution - 0.25
             else:
-                stride, caution = 0.8 * stride, caution + 0.2
+                # The sooner a step was rejected, the further it overreached. Time presses while there is no box.
+                overreach = np.log(1.5 * self.samples / len(info["errors"]))
+                urgency = 1 + 4 * len(errors) / self.queries * (not faces.any())
+                stride, caution = stride * 0.96**urgency, caution + 0.05 * overreach * urgency
 
     def _blame(self, env: BoundaryEnv, invalid: np.ndarray) -> np.ndarray:
         """Return which faces [2, d] let in the `invalid` samples: those of any group that mends one by going back."""

@@ -93,15 +93,16 @@ class Reinforce(PaperReinforce):
     """Tuned: short episodes on the deciding error, from the worst of many random poses or the worst met so far."""
 
     probes: int = Field(2, ge=1)
-    sigma: float = Field(0.3, gt=0)
-    learning_rate: float = Field(0.3, gt=0)
+    sigma: float = Field(0.45, gt=0)
+    distance_weight: float = Field(0.05, ge=0)
+    learning_rate: float = Field(0.4, gt=0)
     momentum: float = Field(0.5, ge=0, lt=1)
     first_baseline: float | None = None
-    horizon: int = Field(8, ge=1)
+    horizon: int = Field(25, ge=1)
     severity_weight: float = Field(1.0, ge=0, le=1)
     pool: int = Field(12, ge=1)
     """Random poses tried for each agent's start."""
-    margin: float = Field(0.03, ge=0)
+    margin: float = Field(0.12, ge=0)
     """How far above the threshold, as a share of it, a probe must be to be worth confirming."""
 
     def run(self, search: Search) -> None:

@@ -42,13 +42,13 @@ class Scout(Searcher):
     The model is a Gaussian process from a pose's descriptor to the logarithm of its error over the threshold.
     """
 
-    warm_up: int = Field(96, ge=8)
+    warm_up: int = Field(160, ge=8)
     """Random poses tried first."""
     batch: int = Field(20, ge=1)
     candidates: int = Field(900, ge=30)
     """Poses imagined for each batch."""
-    spread: float = Field(1.5, ge=0)
-    """The log-probability of failure that a candidate may give up to be twice the merging distance from every mode."""
+    spread: float = Field(0.8, ge=0)
+    """The log-probability of failure that a candidate may give up to be a new mode even at twice the merging distance."""
     margin: float = Field(0.04, ge=0)
     """How far above the threshold, as a share of it, a query must be to be worth confirming."""
     confidence: float = Field(0.85, gt=0, le=1)
@@ -56,10 +56,10 @@ class Scout(Searcher):
 
     def run(self, search: Search) -> None:
         task, settings = search.task, None
-        seen = self._try(search, task.search_space.uniform(search.rng, min(self.warm_up, search.remaining // 2)))
+        seen = self._try(search, _scatter(search, min(self.warm_up, search.remaining // 3)))
         for turn in range(search.budget):
             if len(seen.values) < 8:
-                seen += self._try(search, task.search_space.uniform(search.rng, self.batch))
+                seen += self._try(search, _scatter(search, self.batch))
                 continue
             recent = np.arange(len(seen.values))[::-1] < _MEMORY // 2
             seen = seen[np.sort(np.argsort(np.where(recent, -np.inf, -seen.values), kind="stable")[:_MEMORY])]
@@ -67,14 +67,15 @@ class Scout(Searcher):
             settings = model.settings
             batch = self._choose(search, model, seen.best(_PARENTS).latents)
             sure = self._log_chance(model, batch.points) > np.log(self.confidence)
+            known = len(search.modes)
             if sure.any():
                 failures = search.submit(batch.latents[sure])
                 severities = np.array([failure.severity if failure else search.threshold for failure in failures])
                 seen += _Poses(batch.latents[sure], batch.points[sure], _scaled(severities, search))
             if not sure.all():
                 seen += self._try(search, batch.latents[~sure])
-            elif not len(sure):  # everything imagined is known or impossible
-                seen += self._try(search, task.search_space.uniform(search.rng, self.batch))
+            if len(search.modes) - known <= len(sure) // 5:  # a poor round: there may be richer ground elsewhere
+                seen += self._try(search, _scatter(search, min(self.batch, search.remaining // 3 + 1)))
 
     def _try(self, search: Search, latents: np.ndarray) -> _Poses:
         outcome = search.evaluate(latents)
@@ -92,9 +93,9 @@ class Scout(Searcher):
         for _ in range(_BROODS):  # each later brood comes from the best so far
             children = _breed(search, parents, self.candidates // _BROODS)
             points = task.describe(task.decode(children))
-            novelty = search.novelty(points) / task.merge_distance
-            merit = self._log_chance(model, points) + self.spread * (np.minimum(novelty, 2) + (novelty > 2)) / 2
-            pool += _Poses(children, points, merit)[novelty > 1]
+            far = (task.distance(points, search.far_apart) > 2 * task.merge_distance).all(axis=1)
+            merit = self._log_chance(model, points) + self.spread * far
+            pool += _Poses(children, points, merit)[search.novelty(points) > task.merge_distance]
             parents = pool.best(self.candidates // 15).latents if len(pool.values) > 2 else parents
         pool = pool.best(8 * self.batch)
         chosen: list[int] = []
@@ -110,6 +111,13 @@ class Scout(Searcher):
 def _scaled(severities: np.ndarray, search: Search) -> np.ndarray:
     """Capped, so that one spectacular failure does not bend the whole model."""
     return np.log(np.clip(severities / search.threshold, 0.01, 2))
+
+
+def _scatter(search: Search, count: int) -> np.ndarray:
+    """Draw latents anywhere from the middle of the search space to its corners."""
+    rng, space = search.rng, search.task.search_space
+    offsets = rng.uniform(0.5, 3, (count, 1)) * rng.standard_normal((count, space.size))
+    return space.clip((space.low + space.high + offsets * (space.high - space.low)) / 2)
 
 
 def _breed(search: Search, parents: np.ndarray, count: int) -> np.ndarray:

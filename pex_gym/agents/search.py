@@ -71,6 +71,7 @@ class Search:
         self.modes: list[Mode] = []
         self.repeats = 0  #: agents that succeeded at a mode that was already known
         self.descriptors = task.describe(task.decode(task.neutral[None]))[:0]  #: of the modes, and of any excluded
+        self.far_apart = self.descriptors  #: of the modes that remain if they are merged at twice the distance
 
     @property
     def remaining(self) -> int:
@@ -122,6 +123,8 @@ class Search:
                 if failure:
                     self.modes.append(Mode(latents[i], failure, task.queries))
                     self.descriptors = np.vstack([self.descriptors, descriptors[i]])
+                    if (task.distance(descriptors[[i]], self.far_apart) > 2 * task.merge_distance).all():
+                        self.far_apart = np.vstack([self.far_apart, descriptors[i]])
             if len(self.modes) == self.goal:
                 raise SearchOver
         return results

@@ -18,9 +18,7 @@ class GaussianProcess:
     Its length scale and noise are the best of a few by leave-one-out error, unless `settings` gives them.
     """
 
-    def __init__(
-        self, points: np.ndarray, values: np.ndarray, settings: tuple[float, float] | None = None
-    ) -> None:
+    def __init__(self, points: np.ndarray, values: np.ndarray, settings: tuple[float, float] | None = None) -> None:
         self._centre, self._mean, self._spread = points.mean(axis=0), values.mean(), values.std() + 1e-9
         self._points, targets = (points - self._centre).astype(np.float32), (values - self._mean) / self._spread
         squared = self._squared(points).astype(float)

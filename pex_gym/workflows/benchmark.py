@@ -27,15 +27,6 @@ _CERTIFICATE = 200
 Trial = tuple[str, dict[str, Any]]
 
 
-def _count_apart(task: Task, descriptors: np.ndarray, distance: float) -> int:
-    """Count the modes that remain if each one within `distance` of an earlier survivor is merged into it."""
-    kept: list[int] = []
-    for index, row in enumerate(task.distance(descriptors, descriptors)):
-        if (row[kept] > distance).all():
-            kept.append(index)
-    return len(kept)
-
-
 def _searcher_trials(
     task: Task, threshold: float, config: BenchmarkConfig, searchers: dict[str, Any]
 ) -> Iterator[Trial]:
@@ -52,7 +43,7 @@ def _searcher_trials(
                     {
                         "seed": seed,
                         "distinct_modes": len(search.modes),
-                        "far_apart_modes": _count_apart(task, search.descriptors, 2 * task.merge_distance),
+                        "far_apart_modes": len(search.far_apart),
                         "usual_modes": int(np.sum(np.linalg.norm(search.latents, axis=1) <= USUAL_NORM)),
                         "queries": search.task.queries,
                         "seconds": time.perf_counter() - started,

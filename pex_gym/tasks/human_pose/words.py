@@ -1,9 +1,11 @@
 """Describe a pose in words, from its joints."""
 
+import re
+
 import numpy as np
 
 from pex_gym.body.skeleton import INDEX
-from pex_gym.joints import LIMBS
+from pex_gym.joints import LIMBS, opposite
 
 _MOST_PHRASES = 4
 
@@ -57,4 +59,9 @@ def describe_pose(pose: np.ndarray, limbs: np.ndarray) -> str:
     strongest = sorted(
         (max((strength, phrase) for phrase, strength in group.items()) for group in groups), reverse=True
     )
-    return ", ".join([phrase for strength, phrase in strongest if strength >= 1][:_MOST_PHRASES]) or "near standing"
+    phrases = [phrase for strength, phrase in strongest if strength >= 1]
+    paired = [
+        re.sub(r"^(?:left|right) (\w+)", r"both \1s", phrase) if phrases[partner] != phrase else phrase
+        for phrase, partner in zip(phrases, opposite(phrases), strict=True)
+    ]
+    return ", ".join(list(dict.fromkeys(paired))[:_MOST_PHRASES]) or "near standing"

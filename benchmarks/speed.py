@@ -1,0 +1,235 @@
+"""Time the simulator and each interface beside its peer or floor, in one run. Prints Markdown tables.
+
+    python benchmarks/speed.py [renderer] [runtimes] [queries] [stepping] [adapters] [commands]
+
+The renderer's peer needs EGL and Mesa (on Debian: libegl1, libgl1-mesa-dri, libegl-dev, libgl-dev).
+"""
+
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import pex_gym
+from pex_gym.config import TaskConfig
+from pex_gym.factors import FACTORS
+from pex_gym.parallel import thread_map, usable_cores
+from pex_gym.render.backends import renderer
+from pex_gym.render.software import render
+from pex_gym.targets.weights import fetch
+from pex_gym.task import TaskView
+from pex_gym.tasks.registry import make_task
+from pex_gym.tasks.sampling import ordinary_latents
+
+CORES = usable_cores()
+
+
+def rates(jobs, rounds=5):
+    """Run `jobs`, each of which returns a count, in turns after a warm-up. Return each one's median count a second."""
+    measured = {name: [] for name in jobs}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            measured[name].append(job() / (time.perf_counter() - start))
+    return {name: float(np.median(values[1:])) for name, values in measured.items()}
+
+
+def table(headings, rows):
+    for row in (headings, ["---"] * len(headings), *rows):
+        print("|", " | ".join(row), "|")
+    print(flush=True)
+
+
+def relative(heading, unit, measured):
+    first = next(iter(measured.values()))
+    table(
+        [heading, unit, "Over the first row"],
+        [[name, f"{rate:,.1f}", f"{rate / first:.3g}"] for name, rate in measured.items()],
+    )
+
+
+def ordinary(task, count):
+    latents, seeds = ordinary_latents(task, count, np.random.default_rng(1), bounded=True)
+    return task.decode(latents), seeds
+
+
+def model_alone(task):
+    """The floor: the network and nothing else, one call on each core at a time."""
+    inputs = list(np.float32(task.pictures(*ordinary(task, 8)) / 255)[:, None]) * 12
+    return lambda: len(thread_map(task.target.model.network, inputs, CORES))
+
+
+def time_renderer():
+    from opengl import OpenGlRenderer
+
+    calls = []
+    task = make_task(TaskConfig(renderer=lambda *call: calls.append(call[:2])))
+    task.pictures(*ordinary(task, 200))
+    task.pictures(*ordinary(task, 1))
+    (surface, views), (_, single) = calls
+    peer, images = OpenGlRenderer(surface, views, (256, 256)), np.empty((2, 200, 256, 256, 3), np.uint8)
+
+    def ours():
+        images[1] = 255
+        return len(render(surface, views, images[1], workers=CORES))
+
+    measured = rates({f"ModernGL on {peer.name}": lambda: peer(views, images[0]) or 200, "pex-gym": ours})
+    if importlib.util.find_spec("pytorch3d"):
+        measured |= rates(
+            {"PyTorch3D on the CPU": lambda: len(renderer("pytorch3d")(surface, single, images[0, :1].copy()))}, 1
+        )
+    relative(f"{len(surface.faces):,} triangles, 256 px, 4 samples a pixel", "Images a second", measured)
+    print(f"Mean difference from ModernGL's pictures: {np.abs(images[0] - 1.0 * images[1]).mean():.2f} of 255.\n")
+
+
+def time_runtimes():
+    from ai_edge_litert.interpreter import Interpreter
+
+    task, local = make_task(TaskConfig()), threading.local()
+    image = np.float32(task.pictures(*ordinary(task, 1)) / 255)
+
+    def litert(_):
+        if not hasattr(local, "model"):
+            local.model = Interpreter(str(fetch("pose_landmark_full.tflite")), num_threads=1)
+            local.model.allocate_tensors()
+        local.model.set_tensor(local.model.get_input_details()[0]["index"], image)
+        local.model.invoke()
+
+    jobs = {
+        "OpenVINO, without the mask head": model_alone(task),
+        "LiteRT": lambda: len(thread_map(litert, range(96), CORES)),
+    }
+    relative("BlazePose full alone", "Images a second", rates(jobs))
+
+
+def counted(task, work):
+    def job():
+        before = task.queries
+        work()
+        return task.queries - before
+
+    return job
+
+
+def time_queries():
+    task = make_task(TaskConfig())
+    varied = make_task(TaskConfig.create(factors=dict.fromkeys(FACTORS.keys() - {"pose"}, "random")))
+    varied.pictures(*ordinary(varied, 400))  # makes every outfit and background
+    one_core, batch, varied_batch = make_task(TaskConfig(workers=1)), ordinary(task, 128), ordinary(varied, 128)
+    single = gymnasium.make("PoseExaminer-v0", task=task, threshold=999, probes=1)
+    parallel = pex_gym.parallel_env(n_agents=40, task=task, threshold=999)
+    vector = gymnasium.make_vec("PoseExaminer-v0", 40, task=task, threshold=999)
+    boundary = gymnasium.make("PoseExaminerBoundary-v0", task=task, threshold=1, max_growth=0.001)
+    for env in (single, parallel, vector):
+        env.reset(seed=0)
+    boundary.reset(seed=0, options={"centre": task.decode(np.zeros((1, 32)))[0]})
+    jobs = {
+        "The model alone": model_alone(task),
+        "`Task.evaluate`, 128 poses": counted(task, lambda: task.evaluate(*batch)),
+        "The same with every factor random": counted(varied, lambda: varied.evaluate(*varied_batch)),
+        "The same with one worker": counted(one_core, lambda: one_core.evaluate(*batch)),
+        "PettingZoo env, 40 agents": counted(
+            task, lambda: [parallel.step(dict.fromkeys(parallel.agents, np.zeros(32))) for _ in range(3)]
+        ),
+        "Vector env, 40 copies": counted(task, lambda: [vector.step(np.zeros((40, 32))) for _ in range(3)]),
+        "Boundary env, 50 samples": counted(task, lambda: [boundary.step(np.ones(126)) for _ in range(2)]),
+        "`PoseExaminer-v0`, one probe (one core)": counted(
+            task, lambda: [single.step(np.zeros(32)) for _ in range(50)]
+        ),
+    }
+    relative("Whole queries", "A second", rates(jobs))
+
+
+class Stopwatch(TaskView):
+    """Adds up the time inside the task."""
+
+    seconds = 0.0
+
+    def timed(self, method, *arguments):
+        start = time.perf_counter()
+        result = method(*arguments)
+        self.seconds += time.perf_counter() - start
+        return result
+
+    def decode(self, latents):
+        return self.timed(self.inner.decode, latents)
+
+    def evaluate(self, parameters, seeds):
+        return self.timed(self.inner.evaluate, parameters, seeds)
+
+
+def time_stepping():
+    task, rows = Stopwatch(make_task(TaskConfig())), []
+    for count, steps in ((1, 150), (40, 8), (320, 2)):
+        parallel = pex_gym.parallel_env(n_agents=count, task=task, threshold=999)
+        vector = gymnasium.make_vec("PoseExaminer-v0", count, task=task, threshold=999)
+        rows.append([str(count)])
+        for env, actions in (
+            (parallel, dict.fromkeys(parallel.possible_agents, np.zeros(32))),
+            (vector, np.zeros((count, 32))),
+        ):
+            env.reset(seed=0)
+            env.step(actions)
+            task.seconds, start = 0.0, time.perf_counter()
+            for _ in range(steps):
+                env.step(actions)
+            rows[-1].append(f"{(time.perf_counter() - start) / task.seconds - 1:.1%}")
+    table(["Agents", "PettingZoo step, over its queries", "Vector step, over its queries"], rows)
+
+
+def time_adapters():
+    import torch
+    from torchvision.models import resnet18
+
+    network = torch.nn.Sequential(resnet18(num_classes=34), torch.nn.Unflatten(1, (17, 2))).eval()
+    module, blazepose = pex_gym.Target(network, size=224), make_task(TaskConfig()).target
+    pictures = np.random.default_rng(0).integers(0, 256, (16, 256, 256, 3), np.uint8)
+    small, tensor, floats = pictures[:, :224, :224].copy(), torch.randn(16, 3, 224, 224), np.float32(pictures / 255)
+    pairs = {
+        "BlazePose full": (
+            lambda: [blazepose.model.network(image[None]) for image in floats],
+            lambda: blazepose(pictures),
+        ),
+        "ResNet-18 as an `nn.Module`": (torch.no_grad()(lambda: network(tensor)), lambda: module(small)),
+    }
+    rows = []
+    for name, pair in pairs.items():
+        bare, wrapped = rates({index: lambda job=job: job() is not None for index, job in enumerate(pair)}, 11).values()
+        rows.append([name, f"{bare / wrapped - 1:.1%}"])
+    table(["Model", "The adapter's time, over the model's"], rows)
+
+
+def time_commands():
+    # The child reports its own peak, which Linux gives in kilobytes.
+    measured = "import resource, sys; {}; print(resource.getrusage(0).ru_maxrss, file=sys.stderr)"
+    with tempfile.TemporaryDirectory() as folder:
+        scripts = {
+            "`import pex_gym`": "import pex_gym",
+            "`gymnasium.make` and a first step": "import gymnasium as g; e = g.make('pex_gym:PoseExaminer-v0'); e.reset(); e.step([0] * 32)",
+            "`pex examine`": f"from pex_gym.cli import main; main(['examine', '--out', {folder!r}])",
+        }
+        rows = []
+        for name, script in scripts.items():
+            start = time.perf_counter()
+            done = subprocess.run(
+                [sys.executable, "-c", measured.format(script)], capture_output=True, text=True, check=True
+            )
+            rows.append([name, f"{time.perf_counter() - start:.1f}", f"{int(done.stderr.split()[-1]) / 1024:,.0f}"])
+        summary = json.loads(Path(folder, "summary.json").read_text())
+    table(["With warm caches", "Seconds", "Peak memory (MB)"], rows)
+    print(
+        f"That examination ran {summary['queries'] - summary['queries_by_stage']['baseline']:,} queries after its cached baseline.\n"
+    )
+
+
+if __name__ == "__main__":
+    print(f"{CORES} cores.\n")
+    for section in sys.argv[1:] or ("commands", "renderer", "runtimes", "queries", "stepping", "adapters"):
+        globals()[f"time_{section}"]()

@@ -1,0 +1,49 @@
+"""The examples, and the Python in the docs, run and give the results that they are there to show."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+
+import pex_gym
+
+ROOT = Path(__file__).parents[1]
+LEAST = {
+    "random_actions": 100,
+    "pettingzoo_loop": 30,
+    "reinforce": 6,
+    "sb3_ppo": 0.3,
+    "sb3_sac": 0.3,
+    "both_phases": 0.1,
+    "own_searcher": 2,
+}
+
+
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in (ROOT / "examples").glob("*.py")} - {"own_model", "stand_ins"})
+)
+def test_an_example_prints_its_result(name, capsys):
+    torch.set_num_threads(1)
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+    assert float(re.findall(r": ([\d.]+)", capsys.readouterr().out)[-1]) >= LEAST[name]
+
+
+@pytest.mark.parametrize(("name", "criterion"), [("target_2d", "2d"), ("target_3d", "3d"), ("target_smpl", "3d")])
+def test_each_kind_of_module_goes_from_its_declaration_to_a_report(name, criterion):
+    target = f"{ROOT / 'examples' / 'own_model.py'}:{name}"
+    summary = pex_gym.examine(target, agents=1, baseline_samples=1000, region="none", out="run")
+    assert summary["protocol"]["criterion"] == criterion and Path("run/report.html").exists()
+    assert summary["baseline"]["median"] < {"2d": 50, "3d": 170}[criterion]
+
+
+def test_the_guide_shows_the_example_that_is_tested():
+    guide, example = (ROOT / "docs" / "targets.md").read_text(), (ROOT / "examples" / "own_model.py").read_text()
+    assert all(line in guide for line in example.splitlines() if line.startswith("target_"))
+
+
+def test_the_readmes_python_runs():
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+    exec(snippet, names := {})
+    assert names["latent"].shape == (32,) and names["info"]["severities"].shape == (1,)
