@@ -140,7 +140,8 @@ def test_poses_are_described_from_their_joints():
         return describe_pose(angles[0], limbs(angles)[0])
 
     assert words(ARMS_DOWN) == "near standing"
-    assert words(EVERYDAY["kicking"]) == "right knee above the hip"
+    assert words(EVERYDAY["kicking"]) == "right leg raised forward"
+    assert words(ARMS_DOWN + pose(left_hip=(-2.0, 0, 0), left_knee=(1.2, 0, 0))) == "left knee above the hip"
     assert words(EVERYDAY["arms raised"]) == "both hands above the head"
     assert "left arm behind the back" in words(ARMS_DOWN + pose(left_shoulder=(0.7, 0.3, 0)))
 

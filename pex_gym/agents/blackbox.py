@@ -68,8 +68,8 @@ class Cma(_Sampler):
 class CmaMae(_Sampler):
     """CMA-MAE from `pyribs`: the deciding error is the objective, and the descriptor's main axes are the measures."""
 
-    sigma: float = Field(0.6, gt=0)
-    population: int = Field(16, ge=4)
+    sigma: float = Field(1.0, gt=0)
+    population: int = Field(40, ge=4)
     emitters: int = Field(1, ge=1)
     measures: int = Field(4, ge=1, le=6)
     cells: int = Field(8, ge=2, le=100)

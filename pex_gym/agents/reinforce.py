@@ -119,7 +119,7 @@ class Reinforce(PaperReinforce):
                 )
             order = np.argsort(-worth, kind="stable")
             chosen, spare = order[:count], order[count : 4 * search.agents]
-            best, worst = starts[chosen], np.zeros(count)
+            best, worst = starts[chosen], worth[chosen] * bool(search.goal)
             for agents, probes, severities, _ in self._episode(search, count, starts[chosen]):
                 better = severities.max(axis=1) > worst[agents]
                 best[agents[better]] = probes[better, severities[better].argmax(axis=1)]
@@ -128,4 +128,5 @@ class Reinforce(PaperReinforce):
                     search.submit_failing(probes.reshape(-1, space.size), severities.ravel(), self.margin)
             if search.goal:  # each agent reports the worst pose that it met
                 search.submit_failing(best, worst, self.margin)
+                worst = np.minimum(worst, search.threshold)  # so that it is not reported twice
             starts, worth = np.vstack([starts[spare], best]), np.r_[worth[spare], worst]

@@ -7,7 +7,7 @@ import numpy as np
 from pex_gym.body.model import Body
 from pex_gym.body.skeleton import INDEX, JOINTS
 from pex_gym.kernels import element, kernel
-from pex_gym.vectors import Vector, cross, dot, minus, row
+from pex_gym.vectors import Vector, cross, dot, minus, row, vertex_normals
 
 #: Metres that each surface is drawn inward first. Flesh and cloth give way, so twice this overlap is only touching.
 GIVE = 0.015
@@ -36,15 +36,24 @@ _HINGES = [
 ]
 
 
+def _creased(body: Body) -> np.ndarray:
+    """Return which vertices lie on a fold. Their normals may point inward, and drawing them in would push them out."""
+    corners = body.template[body.faces]
+    face_normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    opposed = (vertex_normals(body.template[None], body.faces)[0][body.faces] * face_normals[:, None]).sum(axis=2) < 0
+    return np.isin(np.arange(len(body.template)), body.faces[opposed])
+
+
 class SelfCollision:
     """Tests whether one part of a body passes through another. `parts` holds each tested part's face indices."""
 
     def __init__(self, body: Body) -> None:
         centres = body.template[body.faces].mean(axis=1)
         owners = np.array(JOINTS)[body.weights[body.faces].sum(axis=1).argmax(axis=1)]
+        smooth = ~_creased(body)[body.faces].any(axis=1)
         self.parts = {}
         for part, joints in _PARTS.items():
-            chosen = np.isin(owners, joints)
+            chosen = np.isin(owners, joints) & smooth
             side, _, limb = part.partition("_")
             if limb in _ROOTS:
                 root, end = (body.joints[INDEX[f"{side}_{name}"]] for name in _ROOTS[limb][:2])

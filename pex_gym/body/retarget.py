@@ -124,11 +124,8 @@ def retarget(joints: list[Joint]) -> np.ndarray:
     )
     head, chest, hips = _find(joints, "", ("head",)), _fork(arms[0][0], arms[1][0]), _fork(legs[0][0], legs[1][0])
     shoulders = (arms[0][0].position + arms[1][0].position) / 2
-    spine = next((joint for joint in hips.children if _fork(joint, chest) is joint), chest)
-    waist = spine if spine.offset.any() or not spine.children else spine.children[0]
-    pelvis = hips.orientation @ _upright(
-        hips, waist.position - hips.position, legs[0][0].position - legs[1][0].position
-    )
+    seat = (legs[0][0].position + legs[1][0].position) / 2
+    pelvis = hips.orientation @ _upright(hips, chest.position - seat, legs[0][0].position - legs[1][0].position)
     to_chest = _upright(chest, shoulders - chest.position, arms[0][0].position - arms[1][0].position)
     thorax = chest.orientation @ to_chest
 

@@ -140,7 +140,7 @@ class Target:
     def _named(self, result: Any) -> dict[str, np.ndarray]:
         outputs = self.spec.outputs
         if not isinstance(result, Mapping):
-            parts = result if isinstance(result, tuple | list) and len(outputs) > 1 else [result]
+            parts = result if isinstance(result, tuple) or (isinstance(result, list) and len(outputs) > 1) else [result]
             if len(parts) != len(outputs):
                 raise PexError(f"target {self.name!r} returned {len(parts)} output(s) but declares {list(outputs)}.")
             result = dict(zip(outputs, parts, strict=True))
@@ -162,6 +162,7 @@ class Target:
         """Fill in the outputs and joints from the shape of one answer, where that leaves no doubt."""
         spec = self.spec
         result = self._run(np.full((1, spec.size[1], spec.size[0], 3), 255, np.uint8))
+        result = result[0] if isinstance(result, tuple) and len(result) == 1 else result
         if spec.outputs or isinstance(result, Mapping):
             raw = self._named(result)
         elif len(shape := getattr(result, "shape", ())) == 3 and shape[2] == 2:

@@ -44,7 +44,7 @@ class Scorer:
 
     def root(self, points: np.ndarray) -> np.ndarray:
         """Return the middle of the hips [..., 1, D], or of all the joints if the target has no hips."""
-        return points[..., self._root, :].mean(axis=-2, keepdims=True)
+        return points.take(self._root, axis=-2).mean(axis=-2, keepdims=True)
 
     def betas(self, prediction: Prediction) -> np.ndarray | None:
         """Return the predicted shape, if the body understands it: the open body's directions are not SMPL's."""
@@ -59,13 +59,14 @@ class Scorer:
             vertices = self._markers.pose(turns[:, 1:], turns[:, 0], self.betas(prediction))
             return None, self._markers.keypoints(vertices) @ self.axes.T
         flat, solid = (
-            prediction[key][:, self._target_rows] if key in prediction else None for key in ("keypoints2d", "joints3d")
+            prediction[key].take(self._target_rows, axis=1) if key in prediction else None
+            for key in ("keypoints2d", "joints3d")
         )
         return flat, solid
 
     def __call__(self, prediction: Prediction, keypoints: np.ndarray, cameras: np.ndarray) -> dict[str, np.ndarray]:
         """Score a batch against the body's `keypoints` [B, K, 3]. All 3D points come back in metres, in the camera frame."""
-        true = keypoints[:, self.body_rows]
+        true = keypoints.take(self.body_rows, axis=1)  # unlike indexing, this sums in one order for any batch
         root, pixels = self.root(true), camera.project(cameras, true)
         flat, solid = self.points(prediction)
         out = {"true3d": true, "true2d": pixels, "cameras": cameras}
