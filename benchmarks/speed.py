@@ -212,7 +212,9 @@ def time_commands():
     with tempfile.TemporaryDirectory() as folder:
         scripts = {
             "`import pex_gym`": "import pex_gym",
-            "`gymnasium.make` and a first step": "import gymnasium as g; e = g.make('pex_gym:PoseExaminer-v0'); e.reset(); e.step([0] * 32)",
+            "`gymnasium.make` and a first step": (
+                "import gymnasium; env = gymnasium.make('pex_gym:PoseExaminer-v0'); env.reset(); env.step([0] * 32)"
+            ),
             "`pex examine`": f"from pex_gym.cli import main; main(['examine', '--out', {folder!r}])",
         }
         rows = []
@@ -224,9 +226,8 @@ def time_commands():
             rows.append([name, f"{time.perf_counter() - start:.1f}", f"{int(done.stderr.split()[-1]) / 1024:,.0f}"])
         summary = json.loads(Path(folder, "summary.json").read_text())
     table(["With warm caches", "Seconds", "Peak memory (MB)"], rows)
-    print(
-        f"That examination ran {summary['queries'] - summary['queries_by_stage']['baseline']:,} queries after its cached baseline.\n"
-    )
+    fresh = summary["queries"] - summary["queries_by_stage"]["baseline"]
+    print(f"That examination ran {fresh:,} queries after its cached baseline.\n")
 
 
 if __name__ == "__main__":

@@ -42,12 +42,14 @@ def _at_threshold(*makers: Callable[[dict[str, Any]], tables.Table]) -> Callable
 
 def _replayed(result: dict[str, Any]) -> str:
     lines = [
-        f"{mode['number']:>3}  {'mended ' if mode['mended'] else 'remains'}  {mode['failure_rate']:>4.0%} fail  {mode['description']}"
+        f"{mode['number']:>3}  {'mended ' if mode['mended'] else 'remains'}  "
+        f"{mode['failure_rate']:>4.0%} fail  {mode['description']}"
         for mode in result["modes"]
     ]
     if fresh := result.get("fresh_search"):
         lines.append(
-            f"Median error on ordinary poses: {result['baseline']['median']:.0f} mm, was {result['old_baseline']['median']:.0f}."
+            f"Median error on ordinary poses: {result['baseline']['median']:.0f} mm, "
+            f"was {result['old_baseline']['median']:.0f}."
         )
         lines.append(f"A fresh search found {fresh['distinct_modes']} modes in {fresh['queries']:,} queries.")
     verdict = "Passed" if result["passed"] else f"Failed: {'; '.join(result['objections'])}"

@@ -33,7 +33,7 @@ class TaskConfig(Settings):
     joints: Annotated[tuple[str, ...], _Commas] = ()
     """The joints to score, separated by commas. By default the limbs' and the head's that body and target share."""
     threshold: Threshold = "auto"
-    """The error in mm above which a pose fails. auto is the 99th percentile on ordinary poses, or the difficulty's if larger."""
+    """The error in mm above which a pose fails. auto is the ordinary 99th percentile, or the difficulty's if more."""
     skip_check: bool = False
     """Go on even if the target looks wrongly wired. Needs a numeric threshold."""
     baseline_samples: int = Field(2000, ge=1000, le=1_000_000)
@@ -83,7 +83,18 @@ class TaskConfig(Settings):
         return self
 
 
-_PATH_OPTIONS = ("target", "description", "backgrounds", "occluders", "textures", "body", "uv_map", "h36m_regressor", "prior", "joint_limits")  # fmt: skip
+_PATH_OPTIONS = (
+    "target",
+    "description",
+    "backgrounds",
+    "occluders",
+    "textures",
+    "body",
+    "uv_map",
+    "h36m_regressor",
+    "prior",
+    "joint_limits",
+)
 
 
 def _read_options(path: Path) -> dict[str, Any]:
@@ -180,7 +191,8 @@ class StudyConfig(ExamineConfig):
     """Examine a model at each level of one factor, at one threshold."""
 
     factor: str
-    """shape, occlusion, rotation, lighting, clothing, background, skin, gender, joint-range, sample-count, crop or image-quality."""
+    """shape, occlusion, rotation, lighting, clothing, background, skin, gender, joint-range, sample-count,
+    crop or image-quality."""
     levels: dict[str, dict[str, Any]] = Field(default_factory=dict)
     """NAME={OPTIONS}: your own levels, in place of the built-in ones. The first sets the threshold."""
 

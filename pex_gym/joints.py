@@ -47,8 +47,8 @@ JOINT_SETS: dict[str, tuple[str, ...]] = {
     ),
     "blazepose-33": (
         "nose", *_side("left", "eye_inner", "eye", "eye_outer"), *_side("right", "eye_inner", "eye", "eye_outer"),
-        *_pairs("ear", "mouth", "shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel"),
-        *_pairs("foot_index"),
+        *_pairs("ear", "mouth", "shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle"),
+        *_pairs("heel", "foot_index"),
     ),
 }  # fmt: skip
 

@@ -20,7 +20,7 @@ class Box:
         return float(np.linalg.norm((self.high - self.low)[space.without(space.unsized)]))
 
     def width(self, task: Task, centre: np.ndarray) -> float:
-        """Return the geometric mean of the sides that move a scored keypoint. Unlike Region Size, it cannot be padded."""
+        """Return the geometric mean of the sides that move a scored keypoint. Idle joints cannot pad it."""
         space = task.region_space
         effects = sensitivities(task, centre) * space.without(space.unsized + space.discrete)
         return geometric_mean((self.high - self.low)[effects > 0.01 * effects.max()]) if effects.any() else 0.0

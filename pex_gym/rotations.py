@@ -48,7 +48,7 @@ def axis_angles(matrices: np.ndarray) -> np.ndarray:
 
 @kernel
 def from_turns(angles: np.ndarray) -> np.ndarray:
-    """Return the axis-angle vectors [N, 3] of a turn about y, then about x, then about z, by `angles` [N, (x, y, z)]."""
+    """Return the axis-angle vectors [N, 3] of turns about y, then x, then z, by `angles` [N, (x, y, z)]."""
     matrices = np.empty((len(angles), 3, 3))
     for n in range(len(angles)):
         cx, cy, cz = np.cos(angles[n, 0]), np.cos(angles[n, 1]), np.cos(angles[n, 2])

@@ -69,7 +69,7 @@ def play(env, start):
 
 def test_success_takes_ten_steps_and_pays_more_than_hovering():
     env = gymnasium.make("PoseExaminer-v0", task="analytic", sigma=1e-6)
-    (steps, success, terminated), hovering = (play(env, CENTRES[0] + offset * np.eye(8)[0]) for offset in (0.39, 0.41))
+    (steps, success, terminated), hovering = (play(env, CENTRES[0] + offset * np.eye(8)[0]) for offset in (0.54, 0.56))
     assert (steps, terminated) == (10, True) and hovering[::2] == (300, False)
     assert success > hovering[1] > 0
 
@@ -146,13 +146,13 @@ def test_an_env_pickled_in_mid_episode_goes_on_identically(name):
 
 @pytest.mark.parametrize("stop_early", [False, True])
 def test_a_box_grows_only_into_failing_space(stop_early):
-    env = gymnasium.make("PoseExaminerBoundary-v0", task="analytic", max_growth=0.3, stop_early=stop_early)
+    env = gymnasium.make("PoseExaminerBoundary-v0", task="analytic", max_growth=0.4, stop_early=stop_early)
     env.reset(seed=0, options={"centre": CENTRES[0]})
     task, upward = env.unwrapped.task, np.r_[-np.ones(8), np.ones(8)]
     before = task.queries
     observation, reward, *_, info = env.step(upward)
-    np.testing.assert_allclose(observation, np.r_[CENTRES[0], CENTRES[0], CENTRES[0] + 0.3], atol=1e-6)
-    assert info["accepted"] and reward == pytest.approx(0.3 * 8**0.5) and task.queries - before == 50
+    np.testing.assert_allclose(observation, np.r_[CENTRES[0], CENTRES[0], CENTRES[0] + 0.4], atol=1e-6)
+    assert info["accepted"] and reward == pytest.approx(0.4 * 8**0.5) and task.queries - before == 50
     after, reward, *_, info = env.step(upward)
     assert not info["accepted"] and reward == 0 and (after == observation).all()
     assert len(info["errors"]) == task.queries - before - 50 == (8 if stop_early else 50)

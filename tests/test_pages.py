@@ -1,6 +1,7 @@
 """The report and the explorer, in headless Chromium."""
 
 import json
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -27,7 +28,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A page that must raise no error or dialog. Requests for anything but local content are blocked, and are errors."""
+    """A page that must raise no error or dialog, and ask for nothing but local content."""
     page, problems = browser.new_page(viewport={"width": 1100, "height": 800}), []
     page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
     page.on("pageerror", lambda error: problems.append(str(error)))
@@ -81,17 +82,21 @@ def test_the_explorer_follows_its_sliders_and_saves_a_case(page, real_run, blaze
     explorer = pex_gym.open_explorer(real_run, block=False, port=port, out="cases", **named)
     try:
         page.goto(explorer.url)
-        result, first = page.get_by_label("Result"), json.loads((real_run / "summary.json").read_text())["modes"][0]
-        expect(page.get_by_label("Target")).to_have_value(NASTY, timeout=60_000)
-        assert result.input_value().startswith(f"FAILS: {first['errors']['mpjpe']:.0f} mm")
-        page.get_by_label("Case", exact=True).first.click()
+        first = json.loads((real_run / "summary.json").read_text())["modes"][0]
+
+        def box(label):
+            return page.get_by_text(label, exact=True).locator("xpath=following::input[not(@type='hidden')][1]")
+
+        expect(box("Target")).to_have_value(NASTY, timeout=60_000)
+        assert box("Result").input_value().startswith(f"FAILS: {first['errors']['mpjpe']:.0f} mm")
+        page.get_by_role("combobox", name="Case").click()
         page.get_by_role("option", name="ordinary pose").click()
-        page.wait_for_function("input => input.value.startsWith('passes')", arg=result.element_handle())
+        expect(box("Result")).to_have_value(re.compile("^passes"), timeout=30_000)
         page.get_by_text("Joints (radians)").click()
-        page.get_by_label("left hip z").locator("xpath=ancestor::*[.//input][1]").locator("input").last.fill("-0.45")
-        expect(result).to_have_value("not a possible pose", timeout=30_000)
+        box("left hip z").fill("-0.45")
+        expect(box("Result")).to_have_value("not a possible pose", timeout=30_000)
         page.get_by_role("button", name="Save this case").click()
-        expect(page.get_by_label("Saved as")).to_have_value(str(Path("cases/case-1.json")), timeout=30_000)
+        expect(box("Saved as")).to_have_value(str(Path("cases/case-1.json")), timeout=30_000)
     finally:
         explorer.server.stop()
     assert json.loads(Path("cases/case-1.json").read_text())["scene"]["pose"][2] == -0.45

@@ -20,6 +20,7 @@ from pex_gym.tasks.registry import make_task
 
 CAMERA = np.array([[40.0, 0, 24], [0, 40, 20]])
 WIDTH, HEIGHT = 48, 40
+UNLIT = Light(ambient=1, diffuse=0, specular=0)
 
 
 def draw(
@@ -27,11 +28,11 @@ def draw(
     faces,
     uvs,
     texture,
-    light=Light(ambient=1, diffuse=0, specular=0),
+    light=UNLIT,
     samples=1,
     two_sided=True,
     normals=None,
-):  # noqa: B008
+):
     vertices = np.float32([vertices])
     normals = np.float32([np.tile([0, 0, -1], (vertices.shape[1], 1)) if normals is None else normals])
     views = Views(vertices, normals, CAMERA[None], np.array([light]), [Texture(texture)], np.zeros((1, 3)))

@@ -46,8 +46,8 @@ def test_blazepose_end_to_end_is_confirmed_distinct_and_repeatable(real_run, bla
         assert again.severity[0] == mode["errors"]["mpjpe"] > summary["threshold"]
     assert EventAccumulator(str(real_run / "tensorboard")).Reload().Scalars("search/distinct_modes")[-1].value == 2
 
-    flags = "--agents 2 --region-option queries=100 --region-option samples=20 --certificate-samples 20 --workers 3 --out again"
-    status, out, _ = pex(capsys, "examine", *flags.split())
+    flags = "--agents 2 --region-option queries=100 --region-option samples=20 --certificate-samples 20"
+    status, out, _ = pex(capsys, "examine", *flags.split(), "--workers", 3, "--out", "again")
     assert status == 0 and "fails in 2 distinct" in out and without_timings("again") == summary
 
 
@@ -150,17 +150,17 @@ def test_the_paper_preset_has_the_papers_settings_and_estimates_its_time(capsys)
 
 def test_benchmarks_rank_by_modes_and_take_a_users_class(capsys):
     Path("mine.py").write_text(
-        "class Cheat:\n    def run(self, search):\n        from pex_gym.tasks.analytic import CENTRES\n        search.submit(CENTRES)"
+        "from pex_gym.tasks.analytic import CENTRES\nclass Cheat:\n def run(self, search): search.submit(CENTRES)"
     )
     flags = "--task analytic --search random,mine.py:Cheat --budget 300 --seeds 2 --out b"
     status, out, _ = pex(capsys, "benchmark", *flags.split())
     results = json.loads(Path("b/benchmark.json").read_text())["results"]
     assert status == 0 and out.index("Cheat") < out.index("random")
     assert [(name, result["distinct_modes"]) for name, result in results.items()] == [
-        ("mine.py:Cheat", 6),
+        ("mine.py:Cheat", 8),
         ("random", 0),
     ]
-    assert results["mine.py:Cheat"]["queries"] == 48 and len(list(Path("b/tensorboard").iterdir())) == 4
+    assert results["mine.py:Cheat"]["queries"] == 64 and len(list(Path("b/tensorboard").iterdir())) == 4
     growers = pex_gym.benchmark(task="analytic", region="inflate,sweep", seeds=2)["results"]
     assert growers["inflate"]["queries"] < growers["sweep"]["queries"] / 2
 

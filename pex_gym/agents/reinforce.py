@@ -10,7 +10,7 @@ from pex_gym.envs.parallel import ParallelSearchEnv
 
 
 class GaussianPolicy:
-    """One agent's REINFORCE learner. The policy's mean is the latent in the environment, so each update is an action."""
+    """One agent's REINFORCE learner. The policy's mean is the environment's latent, so each update is an action."""
 
     def __init__(
         self, learning_rate: float = 0.2, tau: float = 0.5, baseline: float | None = None, momentum: float = 0.9

@@ -10,6 +10,7 @@ import torch
 from gymnasium.vector import AutoresetMode, VectorEnv
 from safetensors.torch import save
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnv
 
 from pex_gym.cache import write_atomically
@@ -65,11 +66,11 @@ class Sb3VecEnv(VecEnv):
 
 
 def make_model(name: str, env: Sb3VecEnv, seed: int, hyperparameters: dict[str, Any]) -> BaseAlgorithm:
-    """Build an algorithm. The library's own defaults suit millions of steps in one env; these suit thousands in several."""
-    count = env.num_envs
+    """Build an algorithm. The library's defaults suit millions of steps in one env; ours, thousands in several."""
+    count, ones = env.num_envs, np.ones(env.action_space.shape or ())
     rollout = max(256 // count, 2)
     off_policy = {
-        "gradient_steps": max(count // 2, 1),
+        "gradient_steps": max(count // 4, 1),
         "learning_starts": 200,
         "batch_size": 128,
         "buffer_size": 100_000,
@@ -81,21 +82,14 @@ def make_model(name: str, env: Sb3VecEnv, seed: int, hyperparameters: dict[str, 
             "learning_rate": 1e-3,
         },
         "a2c": {"n_steps": 5, "learning_rate": 1e-3, "normalize_advantage": True},
-        "sac": off_policy | {"learning_rate": 1e-3, "ent_coef": "auto_0.02"},
-        "td3": off_policy | {"action_noise": _noise(env)},
+        "sac": off_policy | {"learning_rate": 3e-3, "ent_coef": 0.003, "tau": 0.02, "gamma": 0.8},
+        "td3": off_policy | {"action_noise": NormalActionNoise(0 * ones, 0.5 * ones)},
     }
     options = {"gamma": 0.9, "policy_kwargs": {"net_arch": [64, 64]}} | defaults[name] | hyperparameters
     try:
         return getattr(stable_baselines3, name.upper())("MlpPolicy", env, seed=seed, device="cpu", **options)
     except (TypeError, AssertionError) as error:
         raise PexError(f"{name} refused its hyperparameters ({brief(error)}).") from error
-
-
-def _noise(env: VecEnv) -> Any:
-    from stable_baselines3.common.noise import NormalActionNoise
-
-    ones = np.ones(env.action_space.shape or ())
-    return NormalActionNoise(0 * ones, 0.5 * ones)
 
 
 def play(model: BaseAlgorithm, train: bool, on_step: Callable[[list[dict[str, Any]]], None]) -> None:

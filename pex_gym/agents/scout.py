@@ -48,14 +48,14 @@ class Scout(Searcher):
     candidates: int = Field(900, ge=30)
     """Poses imagined for each batch."""
     spread: float = Field(0.8, ge=0)
-    """The log-probability of failure that a candidate may give up to be a new mode even at twice the merging distance."""
+    """What it is worth, in log-probability of failure, to be a new mode even at twice the merging distance."""
     margin: float = Field(0.04, ge=0)
     """How far above the threshold, as a share of it, a query must be to be worth confirming."""
     confidence: float = Field(0.85, gt=0, le=1)
     """A candidate this likely to fail goes straight to confirmation."""
 
     def run(self, search: Search) -> None:
-        task, settings = search.task, None
+        settings = None
         seen = self._try(search, _scatter(search, min(self.warm_up, search.remaining // 3)))
         for turn in range(search.budget):
             if len(seen.values) < 8:

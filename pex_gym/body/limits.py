@@ -13,7 +13,7 @@ _LEAST_WIDTH = 0.2  # radians; the data never moves some axes, such as a knee's 
 
 
 def chosen_limits(prior: Prior, percentage: int | None, path: Path | None) -> np.ndarray:
-    """Return limits [2, 63]: the physical ones, narrowed to `percentage` of the prior's data, then overridden by a file."""
+    """Return the physical limits [2, 63], narrowed to `percentage` of the prior's data, then overridden by a file."""
     limits = joint_limits()
     if percentage:
         if prior.ranges is None:

@@ -120,7 +120,7 @@ def _cloth(garment: Garment, points: np.ndarray) -> np.ndarray:
         "checks": (bands + (np.sin(x * 70) > 0) * 1.0) / 2,
         "blotches": _noise(points, 0.13, 1) > 0.1,
     }[garment.pattern][:, None]
-    folds = 1 + 0.04 * _noise(points * np.float32([0.5, 1, 0.5]), 0.09, 2)[:, None]
+    folds = 1 + 0.04 * _noise(points * np.array([0.5, 1, 0.5], np.float32), 0.09, 2)[:, None]
     return (np.array(garment.colour) * (1 - second) + np.array(garment.second_colour) * second) * folds
 
 
@@ -150,7 +150,7 @@ def paint(body: Body, points: np.ndarray, outfit: Outfit) -> np.ndarray:
     cover(0.9 * spot(0.033, 0.052, 0.021, 0.004), outfit.hair)  # eyebrows
     cover(0.5 * spot(0.0, -0.029, 0.025, 0.009), (0.55, 0.2, 0.2))  # lips
     cover(0.6 * spot(0.0, -0.029, 0.024, 0.002), (0.25, 0.08, 0.08))
-    strands = 1 + 0.18 * _noise(points * np.float32([1, 0.2, 0.2]), 0.02, 3)[:, None]
+    strands = 1 + 0.18 * _noise(points * np.array([1, 0.2, 0.2], np.float32), 0.02, 3)[:, None]
     cover(hair_depth(points, body.joints, body.template) / 0.006, np.array(outfit.hair) * strands)
 
     neck, spine, hip, ankle, shoulder, wrist = body.joints[

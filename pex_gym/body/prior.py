@@ -68,7 +68,7 @@ class Prior:
 
 
 def dense_layers(weights: dict[str, np.ndarray], names: list[str], inputs: int, outputs: int) -> Layers:
-    """Pick linear layers out of a state dict. Raises KeyError or ValueError unless they lead from `inputs` to `outputs`."""
+    """Pick linear layers from `inputs` to `outputs` out of a state dict, or raise KeyError or ValueError."""
     layers = tuple((weights[f"{n}.weight"].astype(np.float32), weights[f"{n}.bias"].astype(np.float32)) for n in names)
     for name, (weight, bias) in zip(names, layers, strict=True):
         if weight.shape != (outputs if name == names[-1] else len(bias), inputs) or bias.shape != weight.shape[:1]:

@@ -34,7 +34,7 @@ def _between(parent: np.ndarray, child: np.ndarray) -> np.ndarray:
 def _frames(
     primary: np.ndarray, secondary: np.ndarray, rest_primary: np.ndarray, rest_secondary: np.ndarray
 ) -> np.ndarray:
-    """Return the rotations that take `rest_primary` to `primary`, and `rest_secondary` as near as can be to `secondary`."""
+    """Return the rotations that take `rest_primary` to `primary`, and `rest_secondary` nearest to `secondary`."""
     first = _unit(primary)
     third = _unit(np.cross(first, secondary))
     rest = np.stack([rest_primary, rest_secondary, np.cross(rest_primary, rest_secondary)])

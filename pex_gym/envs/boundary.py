@@ -54,7 +54,8 @@ class BoundaryEnv(gymnasium.Env):
         self.task, self.render_mode = make_task(self.config), self.config.render_mode
         self.threshold = choose_threshold(self.task, self.config)
         space = self.task.region_space
-        self.observation_space = spaces.Box(*(np.tile(end, 3).astype(np.float32) for end in (space.low, space.high)))
+        low, high = np.tile([space.low, space.high], 3).astype(np.float32)
+        self.observation_space = spaces.Box(low, high)
         self.action_space = spaces.Box(-1, 1, (2 * space.size,), np.float32)
 
     @functools.cached_property

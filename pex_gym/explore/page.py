@@ -44,18 +44,16 @@ class Explorer:
         # Names and results go in text boxes, never in Markdown, which would interpret them.
         gui.add_text("Target", task.target.name, disabled=True)
         self.choice = gui.add_dropdown("Case", list(cases))
-        self.verdict = gui.add_text("Result", "", disabled=True)
+        self.verdict: Any = gui.add_text("Result", "", disabled=True)
         self.picture = gui.add_image(
-            np.zeros((1, 1, 3), np.uint8), "What the model sees: truth in green, prediction in orange"
+            np.zeros((1, 1, 3), np.uint8), label="What the model sees: truth in green, prediction in orange"
         )
-        self.save_button, self.saved = (
-            gui.add_button("Save this case"),
-            gui.add_text("Saved as", "", disabled=True, visible=False),
-        )
+        self.save_button = gui.add_button("Save this case")
+        self.saved: Any = gui.add_text("Saved as", "", disabled=True, visible=False)
         self.sliders: dict[tuple[str, int], Any] = {}
         self._add_sliders()
         self.choice.on_update(lambda _: self.load(self.choice.value))
-        self.save_button.on_click(lambda _: self.save())
+        self.save_button.on_click(self._save)
         self.load(self.choice.value)
 
     def _add_sliders(self) -> None:
@@ -98,14 +96,13 @@ class Explorer:
             self.values[name][0, index] = value
             self._show()
 
-    def save(self) -> Path:
+    def _save(self, event: viser.GuiEvent) -> None:
         with self._lock:
             path = save_case(
                 self.folder, self.values, self.image, {"target": self.task.target.name, "result": self.verdict.value}
             )
             self.cases[path.stem] = {name: value.copy() for name, value in self.values.items()}
             self.choice.options, self.saved.value, self.saved.visible = tuple(self.cases), str(path), True
-            return path
 
     def _show(self) -> None:
         task, values, scene = self.task, self.values, self.server.scene
@@ -131,7 +128,7 @@ class Explorer:
             for name, flat, solid in (("truth", "true2d", "true3d"), ("prediction", "keypoints2d", "joints3d")):
                 drawn = bool(outcome.answered) and solid in found
                 segments = found[solid][bones] - pelvis if drawn else np.zeros((1, 2, 3))
-                scene.add_line_segments(f"/{name}", segments, _COLOURS[name], line_width=5, visible=drawn)
+                scene.add_line_segments(f"/{name}", segments, _COLOURS[name], thickness=0.018, visible=drawn)
                 for ends in found[flat][bones] * 512 / self.image.shape[1] if outcome.answered else ():
                     ImageDraw.Draw(picture).line(ends.clip(-1e4, 1e4).ravel().tolist(), _COLOURS[name], 3)
             self.picture.image = np.asarray(picture)

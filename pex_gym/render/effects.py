@@ -51,7 +51,7 @@ def _grain() -> np.ndarray:
 
 
 @kernel
-def _add_noise(values: np.ndarray, grain: np.ndarray, deviation: float) -> None:
+def _add_noise(values: np.ndarray, grain: np.ndarray, deviation: np.float32) -> None:
     for start in range(0, len(values), _GRAINS):
         part = values[start : start + _GRAINS]
         for i in range(len(part)):

@@ -1,12 +1,14 @@
 """Deferred shading: Phong lighting and mipmapped textures, once for each face that shows in a pixel."""
 
+from typing import Any
+
 import numpy as np
 
 from pex_gym.kernels import element, summing_kernel
 from pex_gym.render.raster import FACE_MASK
 from pex_gym.vectors import Vector, cross, dot, minus, row, unit
 
-_F = np.float32
+_F: Any = np.float32  # a bare constant would turn the arithmetic around it to double precision
 
 
 @element

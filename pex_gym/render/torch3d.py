@@ -17,7 +17,7 @@ except ModuleNotFoundError as error:
         "--renderer pytorch3d needs PyTorch3D, which is not on PyPI. Install it as its INSTALL.md says."
     ) from error
 
-_HALF_TURN = np.float32([-1, -1, 1])  # its camera has x left and y up
+_HALF_TURN = np.array([-1, -1, 1])  # its camera has x left and y up
 
 
 def _draw(surface: Surface, views: Views, b: int, size: tuple[int, int], device: torch.device) -> np.ndarray:

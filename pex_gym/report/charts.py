@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
-_STYLE = {
+_STYLE: Any = {
     "text.parse_math": False,  # a name with dollar signs stays text
     "font.size": 9,
     "axes.spines.top": False,
@@ -63,8 +63,8 @@ def examination_charts(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -
         with _chart(out, "A map of the modes, on the two main axes along which the cases differ.", "", "") as axes:
             both = np.vstack([ordinary, failing])
             flat = (both - both.mean(axis=0)) @ np.linalg.svd(both - both.mean(axis=0), full_matrices=False)[2][:2].T
-            axes.scatter(*flat[: len(ordinary)].T, s=6, color=_QUIET, label="ordinary")
-            axes.scatter(*flat[len(ordinary) :].T, s=18, color=_ALERT, label="modes")
+            axes.scatter(flat[: len(ordinary), 0], flat[: len(ordinary), 1], s=6, color=_QUIET, label="ordinary")
+            axes.scatter(flat[len(ordinary) :, 0], flat[len(ordinary) :, 1], s=18, color=_ALERT, label="modes")
             for mode, point in list(zip(modes, flat[len(ordinary) :], strict=True))[:30]:
                 axes.annotate(str(mode["number"]), point, xytext=(3, 3), textcoords="offset points", fontsize=7)
             axes.set(xticks=[], yticks=[])

@@ -1,6 +1,7 @@
 """The network of HMR, SPIN and HMR-EFT, for the user's own checkpoint."""
 
 from pathlib import Path
+from typing import Any
 
 import roma
 import torch
@@ -47,7 +48,7 @@ def hmr(path: Path, device: str) -> Target:
         name.removeprefix("module.").removeprefix("backbone.").removeprefix("head."): value
         for name, value in read_state_dict(path).items()
     }
-    model, weights = Hmr(), {}
+    model, weights = Hmr(), dict[str, Any]()
     for name, expected in model.state_dict().items():
         key = name.removeprefix("trunk.")
         weights[name] = found.get(key, expected if key.endswith("num_batches_tracked") else None)

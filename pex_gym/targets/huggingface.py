@@ -1,5 +1,7 @@
 """Hugging Face's ViTPose family, by hub name or from a folder."""
 
+from typing import Any
+
 import torch
 from torch import nn
 from transformers import AutoImageProcessor, VitPoseForPoseEstimation
@@ -14,9 +16,8 @@ _PADDING = 1.25  # the processor's own
 class _KeypointModel(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.model, report = VitPoseForPoseEstimation.from_pretrained(
-            name, use_safetensors=True, output_loading_info=True
-        )
+        loaded: Any = VitPoseForPoseEstimation.from_pretrained(name, use_safetensors=True, output_loading_info=True)
+        self.model, report = loaded
         if report["missing_keys"]:  # the library would fill them at random
             raise ValueError(f"it lacks the weight {min(report['missing_keys'])}")
         self.processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)

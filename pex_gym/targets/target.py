@@ -165,7 +165,7 @@ class Target:
         result = result[0] if isinstance(result, tuple) and len(result) == 1 else result
         if spec.outputs or isinstance(result, Mapping):
             raw = self._named(result)
-        elif len(shape := getattr(result, "shape", ())) == 3 and shape[2] == 2:
+        elif tuple(getattr(result, "shape", ()))[2:] == (2,):
             raw = {"keypoints2d": result}
         else:
             raise PexError(f"declare what target {self.name!r} returns: outputs='keypoints2d', 'joints3d' or 'smpl'.")

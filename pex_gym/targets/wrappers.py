@@ -28,9 +28,9 @@ class _Hmr2(_Wrapper):
 
 def pare(model: nn.Module, **conventions: Any) -> Target:
     """Wrap a loaded PARE."""
-    return Target(_Pare(model), **{"name": "pare", "outputs": "smpl", "size": 224} | conventions)
+    return Target(_Pare(model), name="pare", outputs="smpl", size=224).declared(**conventions)
 
 
 def hmr2(model: nn.Module, **conventions: Any) -> Target:
-    """Wrap a loaded HMR2.0 (4D-Humans). It discards 32 columns on each side, so the person is framed within the rest."""
-    return Target(_Hmr2(model), **{"name": "hmr2", "outputs": "smpl", "size": 256, "visible_width": 0.75} | conventions)
+    """Wrap a loaded HMR2.0 (4D-Humans). It discards 32 columns on each side, so the person must fit the rest."""
+    return Target(_Hmr2(model), name="hmr2", outputs="smpl", size=256, visible_width=0.75).declared(**conventions)

@@ -1,5 +1,6 @@
 """A task that takes microseconds and whose modes are known, for debugging agents."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from pex_gym.config import TaskConfig
 from pex_gym.task import Evaluation, Explanation, Panel, Space, Task
 
 SIZE = 8
-#: The centres of the six modes: 1.2 along or against one of the first three axes, and 1 along each of the last five.
-CENTRES = np.hstack([1.2 * np.vstack([np.eye(3), -np.eye(3)]), np.ones((6, SIZE - 3))])
-HALF_WIDTH = 0.4  #: each mode is a cube this far to either side of its centre
+#: The centres of the eight modes: 1.2 to either side along each of the first three axes, and 1 along the rest.
+CENTRES = np.array([(*corner, *[1.0] * (SIZE - 3)) for corner in itertools.product((1.2, -1.2), repeat=3)])
+HALF_WIDTH = 0.55  #: each mode is a cube this far to either side of its centre
 _PICTURE = 64
 
 
@@ -22,7 +23,7 @@ class AnalyticTask(Task):
     The score is a smooth hill around each centre, so it leads to the modes without being the deciding error.
     """
 
-    merge_distance = 2.5 * HALF_WIDTH
+    merge_distance = 1.2  # more than a cube's side, and less than the gap between two
     least_threshold = 90.0
 
     def __init__(self, config: TaskConfig | None = None) -> None:
@@ -56,7 +57,7 @@ class AnalyticTask(Task):
         heights = np.repeat(parameters, _PICTURE // SIZE, axis=1)[:, None]
         levels = np.linspace(2, -2, _PICTURE)[:, None]
         bars = (levels * heights >= 0) & (np.abs(levels) <= np.abs(heights))
-        return np.where(bars[..., None], np.uint8([40, 90, 160]), np.uint8(255))
+        return np.where(bars[..., None], np.array([40, 90, 160], np.uint8), np.uint8(255))
 
     def explain(self, parameters: np.ndarray, seed: int, outcome: Evaluation) -> Explanation:
         nearest = self.distance(parameters[None], CENTRES).argmin()

@@ -20,7 +20,7 @@ def draw_valid(
 
     Returns them, their scene seeds and the number drawn. There are fewer than `count` if almost none are valid.
     """
-    points, seeds, drawn = [], [], 0
+    points, seeds, drawn = list[np.ndarray](), list[np.ndarray](), 0
     while (missing := count - sum(map(len, seeds))) > 0 and drawn < _PATIENCE * count:
         batch, scenes = draw(missing), draw_seeds(rng, missing)
         valid = task.valid(task.decode(batch) if latent else batch, scenes)

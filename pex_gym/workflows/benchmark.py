@@ -70,7 +70,7 @@ def _grower_trials(task: Task, threshold: float, config: BenchmarkConfig, grower
 
 
 def _ranked(trials: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
-    results = {}
+    results: dict[str, Any] = {}
     for name, runs in trials.items():
         columns = {key: [run[key] for run in runs] for key in runs[0] if key not in ("seed", "found_after")}
         means = {key: float(np.mean(values)) for key, values in columns.items()}

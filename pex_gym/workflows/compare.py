@@ -22,7 +22,7 @@ def compare(target: Any = None, **options: Any) -> dict[str, Any]:
     """
     config = CompareConfig.create(**options | ({} if target is None else {"target": target}))
     folder = vacant_folder(config.out, "compare")
-    shared = {key: getattr(config, key) for key in ExamineConfig.model_fields}
+    shared: dict[str, Any] = {key: getattr(config, key) for key in ExamineConfig.model_fields}
     tasks = [HumanPoseTask(ExamineConfig(**shared | {"target": target})) for target in config.target]
     shared["criterion"] = config.criterion or ("3d" if all(task.scorer.has_3d for task in tasks) else "2d")
     shared["joints"] = tuple(name for name in tasks[0].scorer.names if all(name in task.scorer.names for task in tasks))

@@ -107,7 +107,7 @@ class Examination:
         return [severity for _, search in self.searches for severity in search.task.history]
 
     def _modes(self) -> list[tuple[str, Mode]]:
-        """Return the modes in the order found, with whole latents, and queries counted from the first search's start."""
+        """Return the modes in the order found, with whole latents, and queries counted across all the searches."""
         modes, spent = [], 0
         for name, search in self.searches:
             inner = search.task.inner

@@ -16,7 +16,7 @@ from pex_gym.workflows.records import tell
 
 
 def explore(run: Any = None, block: bool = True, **options: Any) -> Any:
-    """Serve the explorer until Ctrl-C or, without `block`, return it running. `options` are `ExploreConfig`'s fields."""
+    """Serve the explorer until Ctrl-C or, without `block`, return it running. See `ExploreConfig` for `options`."""
     config = ExploreConfig.create(run=run, **options)
     page = require("pex_gym.explore.page", "explore")
     if config.run:

@@ -18,7 +18,7 @@ MENDED = 0.1  #: a mode is mended if no more than this share of its samples fail
 
 
 def replay(run: Any, **options: Any) -> dict[str, Any]:
-    """Score a model on fresh samples from `run`'s regions, at its threshold. `options` are the fields of `ReplayConfig`.
+    """Score a model on fresh samples from `run`'s regions, at its threshold. See `ReplayConfig` for `options`.
 
     The regions were chosen against the old model, so a worse one could look mended there. So the test also fails if the
     error on ordinary poses has risen, and it reports a short fresh search. Replaying one `mode` skips both.

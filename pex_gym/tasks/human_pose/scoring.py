@@ -65,7 +65,7 @@ class Scorer:
         return flat, solid
 
     def __call__(self, prediction: Prediction, keypoints: np.ndarray, cameras: np.ndarray) -> dict[str, np.ndarray]:
-        """Score a batch against the body's `keypoints` [B, K, 3]. All 3D points come back in metres, in the camera frame."""
+        """Score a batch against the body's `keypoints` [B, K, 3]. 3D points come back in the camera frame."""
         true = keypoints.take(self.body_rows, axis=1)  # unlike indexing, this sums in one order for any batch
         root, pixels = self.root(true), camera.project(cameras, true)
         flat, solid = self.points(prediction)

@@ -32,7 +32,7 @@ _RANDOM = FactorSetting(mode="random")
 
 @summing_kernel
 def _distances(a: np.ndarray, b: np.ndarray, joints: int) -> np.ndarray:
-    """MPJPE over the first `joints` triples, or the greatest difference in the coordinates after them if that is more."""
+    """MPJPE over the first `joints` triples, or the greatest difference in any later coordinate if that is more."""
     out = np.empty((len(a), len(b)))
     for n in range(len(a)):
         for m in range(len(b)):
@@ -123,7 +123,7 @@ class HumanPoseTask(Task):
         return _distances(a, b, len(self.scorer.names) if self._angles else 0)
 
     def _inside(self, parameters: np.ndarray) -> np.ndarray:
-        return ((parameters >= self.region_space.low) & (parameters <= self.region_space.high)).all(axis=1)
+        return np.all(self.region_space.clip(parameters) == parameters, axis=1)
 
     def values(self, parameters: np.ndarray, seeds: np.ndarray) -> Values:
         """Return the value of every factor in each scene."""

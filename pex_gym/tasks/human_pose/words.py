@@ -16,7 +16,7 @@ def _bend(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> float:
 
 
 def describe_pose(pose: np.ndarray, limbs: np.ndarray) -> str:
-    """Name the most marked features of a `pose` [63] whose joints `LIMBS` are at `limbs` [12, 3], in the body's axes."""
+    """Name the marked features of a `pose` [63] whose joints `LIMBS` are at `limbs` [12, 3], in the body's axes."""
     at = dict(zip(LIMBS, limbs, strict=True))
     shoulders, hips = ((at[f"left_{name}"] + at[f"right_{name}"]) / 2 for name in ("shoulder", "hip"))
     up = (shoulders - hips) / np.linalg.norm(shoulders - hips)
