@@ -100,6 +100,13 @@ def test_kinds_of_failure_are_named(key, change, kind):
     assert task.explain(parameters[0], 0, task.evaluate(parameters, [0])[0]).facts["kind"] == kind
 
 
+def test_a_searched_factor_separates_modes_only_where_it_has_an_effect():
+    task, parameters = planted_task(factors={"rotation": "search:0,-1,0:0,1,0"}), np.zeros((3, 66))
+    parameters[:, 63:] = [[-1, -1, -1], [1, -1, 1], [-1, 0.5, -1]]
+    descriptors = task.describe(parameters)
+    assert task.distance(descriptors[:1], descriptors[1:])[0].tolist() == [0, 150]
+
+
 def test_height_is_not_blamed_on_the_model_when_shape_varies():
     def short(images):
         return (found := Oracle()(images)) | {"joints3d": 0.8 * found["joints3d"]}

@@ -32,6 +32,10 @@ class _Dial:
     choices: np.ndarray | None
     steps: int
 
+    @property
+    def varies(self) -> np.ndarray:
+        return self.high > self.low if self.choices is None else np.array([len(self.choices) > 1])
+
     def at(self, positions: np.ndarray) -> np.ndarray:
         if self.choices is None:
             return self.low + positions * (self.high - self.low)
@@ -98,6 +102,10 @@ class Scene:
                 slice(starts[0], starts[0] + len(ordinary)),
                 slice(starts[1], starts[1] + region[-1].shape[1]),
             )
+        #: Which parameters after the angles have any effect. An axis of rotation that is limited to zero has none.
+        self.live = np.array(
+            [live for name in self.factors if name != "pose" for live in self._dials[name].varies], bool
+        )
         self.neutral = np.concatenate(neutral or [np.zeros(0)])
         self._angles = POSE_SIZE if "pose" in self.factors else 0
         low, high = np.hstack(latent)

@@ -108,7 +108,7 @@ class HumanPoseTask(Task):
 
     def describe(self, parameters: np.ndarray) -> np.ndarray:
         """Return the scored joints, root-aligned, in millimetres; then the other factors, 100 to half of a range."""
-        others = self.merge_distance * parameters[:, self._angles :]
+        others = self.merge_distance * parameters[:, self._angles :] * self.scene.live
         if not self._angles:
             return others
         joints = self._markers.keypoints(self._markers.pose(parameters[:, : self._angles]))

@@ -1,0 +1,62 @@
+"""Draw the pictures in docs/images.
+
+python scripts/figures.py RUN_3D RUN_2D   # the folders of `pex examine` and of `pex examine --criterion 2d`
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from pex_gym.config import TaskConfig
+from pex_gym.joints import bones
+from pex_gym.runs import Run
+from pex_gym.tasks.registry import make_task
+
+OUT = Path(__file__).parents[1] / "docs" / "images"
+SIDE = 600  # drawn at twice the final size, for smooth lines
+
+
+def failure(run, summary, mode, view):
+    entry = mode["panels"][view]
+    source = run.read_picture(entry["file"])
+    picture = source.resize((SIDE, SIDE), Image.Resampling.LANCZOS)
+    draw = ImageDraw.Draw(picture)
+    for key, colour in (("truth", "#00b36b"), ("prediction", "#ff9500")):
+        points = np.array(entry[key]) * SIDE / source.width
+        for bone in bones(summary["protocol"]["joints"]):
+            draw.line(points[list(bone)].ravel().tolist(), colour, 6)
+    caption = f"{mode['kind']}, {mode['severity']:.0f} mm" + (" (side view)" if view == "side" else "")
+    draw.text((SIDE / 2, SIDE - 6), caption, "#333", anchor="md", font_size=28)
+    return np.asarray(picture.reduce(2))
+
+
+def failures(folders):
+    """The two worst detected modes of each run, of different kinds where there are any."""
+    panels = []
+    for folder in folders:
+        run = Run(Path(folder))
+        summary = run.read_json("summary.json")
+        modes = [mode for mode in summary["modes"] if mode["kind"] != "not detected"]
+        second = next((mode for mode in modes if mode["kind"] != modes[0]["kind"]), modes[1])
+        panels += [
+            failure(run, summary, mode, "side" if mode["kind"] == "depth only" else "seen")
+            for mode in (modes[0], second)
+        ]
+    return np.hstack(panels)
+
+
+def scenes():
+    factors = dict.fromkeys(("shape", "gender", "skin", "clothing", "background", "occluder"), "random")
+    task = make_task(TaskConfig.create(factors=factors | {"rotation": "random:0,-1,0:0,1,0", "crop_scale": 0.9}))
+    parameters, seeds = task.decode(task.ordinary(np.random.default_rng(0), 30)), np.arange(30)
+    valid = task.valid(parameters, seeds)
+    pictures = task.pictures(parameters[valid][:12], seeds[valid][:12])
+    return np.vstack([np.hstack(pictures[:6]), np.hstack(pictures[6:])])
+
+
+if __name__ == "__main__":
+    OUT.mkdir(exist_ok=True)
+    for name, image in (("scenes", scenes()), ("failures", failures(sys.argv[1:]))):
+        Image.fromarray(image).save(OUT / f"{name}.jpg", quality=88)
