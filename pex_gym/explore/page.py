@@ -11,7 +11,6 @@ import viser
 from PIL import Image, ImageDraw
 
 from pex_gym import joints
-from pex_gym.body.outfits import skin_colours
 from pex_gym.body.skeleton import JOINTS
 from pex_gym.explore.cases import save_case
 from pex_gym.factors import FACTORS
@@ -122,9 +121,10 @@ class Explorer:
             np.array(joints.bones(task.scorer.names), int).reshape(-1, 2),
         )
         picture = Image.fromarray(self.image).resize((512, 512 * self.image.shape[0] // self.image.shape[1]))
-        skin = tuple((255 * skin_colours(values["skin"][0])[0]).astype(int).tolist())
         with self.server.atomic():
-            scene.add_mesh_simple("/body", posed.vertices[0] - pelvis, task.stage.body.faces, color=skin, opacity=0.55)
+            scene.add_mesh_simple(
+                "/body", posed.vertices[0] - pelvis, task.stage.body.faces, color=(150, 165, 185), opacity=0.55
+            )
             for name, flat, solid in (("truth", "true2d", "true3d"), ("prediction", "keypoints2d", "joints3d")):
                 drawn = bool(outcome.answered) and solid in found
                 segments = found[solid][bones] - pelvis if drawn else np.zeros((1, 2, 3))
