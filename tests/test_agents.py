@@ -64,7 +64,7 @@ def test_searchers_climb_well_above_random_search(name, analytic):
 
 def test_known_and_impossible_candidates_cost_nothing(analytic):
     search = Search(analytic, 90, 1000, 0)
-    found = search.submit(np.array([CENTRES[0], CENTRES[0] + 0.1, np.zeros(8), CENTRES[1]]))
+    found = search.submit(np.array([CENTRES[0], CENTRES[0] + 0.1, -np.ones(8), CENTRES[1]]))
     assert [bool(failure) for failure in found] == [True, False, False, True] and search.task.queries == 8 + 3 + 8
     assert search.submit(CENTRES[:2]) == [None, None] and search.task.queries == 19
 
