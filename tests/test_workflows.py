@@ -99,7 +99,7 @@ def test_a_planted_factor_is_found_and_blamed(fault, cause):
         "occluder_place": "search:0,0,-1:1,0.85,1",
         "occluder": 1,
     }
-    summary = pex_gym.examine(**planted_options(fault), factors=factors, threshold=90, **SMALL | {"agents": 5})
+    summary = pex_gym.examine(**planted_options(fault), factors=factors, threshold=90, **SMALL | {"agents": 10})
     assert any(mode["found_by"] == cause for mode in summary["modes"])
     for mode in summary["modes"]:
         assert cause in mode["causes"] and set(mode["causes"]) <= (
