@@ -1,9 +1,11 @@
 """Draw the pictures in docs/images.
 
-python scripts/figures.py RUN_3D RUN_2D   # the folders of `pex examine` and of `pex examine --criterion 2d`
+Its arguments are four run folders: `pex examine` under the 3D and the 2D criterion, and the lighting and shape studies.
 """
 
+import io
 import sys
+import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from PIL import Image, ImageDraw
 
 from pex_gym.config import TaskConfig
 from pex_gym.joints import bones
+from pex_gym.report import charts
 from pex_gym.runs import Run
 from pex_gym.tasks.registry import make_task
 
@@ -56,7 +59,16 @@ def scenes():
     return np.vstack([np.hstack(pictures[:6]), np.hstack(pictures[6:])])
 
 
+def studies(*folders):
+    lighting, shape = (Run(Path(folder)).read_json("study.json") for folder in folders)
+    rows, points = lighting["results"], shape["abmi"]
+    rates, intervals = ([row[part]["failure_rate"] for row in rows.values()] for part in ("baseline", "intervals"))
+    drawn = charts.interval_chart("share of ordinary poses that fail, by light intensity", list(rows), rates, intervals)
+    drawn |= charts.scatter_chart("", "aBMI", "error (mm)", points["abmi"], points["errors"], shape["threshold"])
+    return np.hstack([Image.open(io.BytesIO(urllib.request.urlopen(uri).read())).convert("RGB") for uri in drawn.values()])
+
+
 if __name__ == "__main__":
     OUT.mkdir(exist_ok=True)
-    for name, image in (("scenes", scenes()), ("failures", failures(sys.argv[1:]))):
+    for name, image in (("scenes", scenes()), ("failures", failures(sys.argv[1:3])), ("studies", studies(*sys.argv[3:]))):
         Image.fromarray(image).save(OUT / f"{name}.jpg", quality=88)
