@@ -231,6 +231,9 @@ def time_commands():
 
 
 if __name__ == "__main__":
-    print(f"{CORES} cores.\n")
-    for section in sys.argv[1:] or ("commands", "renderer", "runtimes", "queries", "stepping", "adapters"):
-        globals()[f"time_{section}"]()
+    sections = sys.argv[1:] or ["commands", "renderer", "runtimes", "queries", "stepping", "adapters"]
+    if len(sections) == 1:
+        globals()[f"time_{sections[0]}"]()
+    else:  # a process each: importing torch after Mesa has been loaded can crash
+        for section in sections:
+            subprocess.run([sys.executable, __file__, section], check=True)

@@ -1,6 +1,6 @@
 """Draw the pictures in docs/images.
 
-Its arguments are four run folders: `pex examine` under the 3D and the 2D criterion, and the lighting and shape studies.
+Its arguments are four run folders: examinations in 3D and in 2D, and the lighting and shape studies.
 """
 
 import io
@@ -30,6 +30,9 @@ def failure(run, summary, mode, view):
         points = np.array(entry[key]) * SIDE / source.width
         for bone in bones(summary["protocol"]["joints"]):
             draw.line(points[list(bone)].ravel().tolist(), colour, 6)
+        for point, name in zip(points.tolist(), summary["protocol"]["joints"], strict=True):
+            if name in ("left_wrist", "left_ankle"):
+                draw.circle(point, 17, outline=colour, width=6)
     caption = f"{mode['kind']}, {mode['severity']:.0f} mm" + (" (side view)" if view == "side" else "")
     draw.text((SIDE / 2, SIDE - 6), caption, "#333", anchor="md", font_size=28)
     return np.asarray(picture.reduce(2))
@@ -65,10 +68,16 @@ def studies(*folders):
     rates, intervals = ([row[part]["failure_rate"] for row in rows.values()] for part in ("baseline", "intervals"))
     drawn = charts.interval_chart("share of ordinary poses that fail, by light intensity", list(rows), rates, intervals)
     drawn |= charts.scatter_chart("", "aBMI", "error (mm)", points["abmi"], points["errors"], shape["threshold"])
-    return np.hstack([Image.open(io.BytesIO(urllib.request.urlopen(uri).read())).convert("RGB") for uri in drawn.values()])
+    return np.hstack(
+        [Image.open(io.BytesIO(urllib.request.urlopen(uri).read())).convert("RGB") for uri in drawn.values()]
+    )
 
 
 if __name__ == "__main__":
     OUT.mkdir(exist_ok=True)
-    for name, image in (("scenes", scenes()), ("failures", failures(sys.argv[1:3])), ("studies", studies(*sys.argv[3:]))):
+    for name, image in (
+        ("scenes", scenes()),
+        ("failures", failures(sys.argv[1:3])),
+        ("studies", studies(*sys.argv[3:])),
+    ):
         Image.fromarray(image).save(OUT / f"{name}.jpg", quality=88)

@@ -94,7 +94,9 @@ def build_report(run: str | Path) -> Path:
         return {"uri": charts.picture_uri(picture), "width": picture.width, "height": picture.height}
 
     try:
-        bones = joints.bones(content["protocol"]["joints"])
+        names = content["protocol"]["joints"]
+        left = [pair for pair in joints.bones(names) if all(names[end].startswith("left") for end in pair)]
+        bones = {"left": left, "other": [pair for pair in joints.bones(names) if pair not in left]}
         page = _PAGES.get_template(template).render(
             run=content, folder=str(run), embed=embed, bones=bones, **extras(saved, content)
         )
