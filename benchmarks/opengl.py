@@ -45,7 +45,7 @@ class OpenGlRenderer:
         content = [(self.buffers[0], "3f", "position"), (self.buffers[1], "3f", "normal")]
         content.append((gl.buffer(unique[:, 1:].astype("f4").tobytes()), "2f", "uv"))
         self.mesh = gl.vertex_array(self.program, content, gl.buffer(indices.astype("i4").tobytes()))
-        texels = views.textures[0].image.astype(float)
+        texels = views.textures[0].images[0].astype(float)
         texels[..., :3] += texels[..., 3:] * views.tints[0]
         texture = gl.texture(texels.shape[1::-1], 4, texels.round().clip(0, 255).astype("u1").tobytes())
         texture.build_mipmaps()

@@ -147,6 +147,40 @@ def time_queries():
     relative("Whole queries", "A second", rates(jobs))
 
 
+def time_gpu():
+    import torch
+
+    task = make_task(TaskConfig(device="cuda"))
+    stage, batch = task.gpu_stage, ordinary(task, 2048)
+    values = task.values(batch[0][:256], batch[1][:256])
+    posed = stage.pose(values)
+    images = stage.draw(posed, values)
+    vector = gymnasium.make_vec("PoseExaminer-v0", 320, task=task, threshold=999)
+    boundary = gymnasium.make("PoseExaminerBoundary-v0", task=task, threshold=1, max_growth=0.001)
+    vector.reset(seed=0)
+    boundary.reset(seed=0, options={"centre": task.decode(np.zeros((1, 32)))[0]})
+
+    def repeated(work, count):
+        return lambda: sum(work() is not None for _ in range(8)) * count + (torch.cuda.synchronize() or 0)
+
+    jobs = {
+        "The model alone, 128 pictures a call": repeated(lambda: task.target.run(images[:128]), 128),
+        "`Task.evaluate`, 2,048 poses": counted(task, lambda: task.evaluate(*batch)),
+        "`Task.evaluate`, 16 poses": counted(task, lambda: task.evaluate(batch[0][:16], batch[1][:16])),
+        "Vector env, 320 copies": counted(task, lambda: [vector.step(np.zeros((320, 32))) for _ in range(3)]),
+        "Boundary env, 50 samples": counted(task, lambda: [boundary.step(np.ones(126)) for _ in range(4)]),
+        "Rendering alone, 256 pictures a call": repeated(lambda: stage.draw(posed, values), 256),
+        "Posing, validity and rendering": repeated(
+            lambda: (stage.possible(made := stage.pose(values), values), stage.draw(made, values)), 256
+        ),
+    }
+    relative(torch.cuda.get_device_name(), "A second", rates(jobs))
+    gaps = np.abs(images.numpy(force=True) - 1.0 * task.stage.draw(task.stage.pose(values), values)).max(axis=3)
+    print(
+        f"Pixels that differ from the CPU's: {np.mean(gaps > 0):.4%}; by more than 1 of 255: {np.mean(gaps > 1):.4%}."
+    )
+
+
 class Stopwatch(TaskView):
     """Adds up the time inside the task."""
 

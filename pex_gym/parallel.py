@@ -38,6 +38,11 @@ def one_blas_thread() -> threadpool_limits:
     return threadpool_limits(1, "blas")
 
 
+def batches(count: int, size: int) -> list[slice]:
+    """Cut `range(count)` into slices of `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
 def shards(count: int, workers: int, largest: int = 8) -> list[slice]:
     """Cut `range(count)` into slices that shrink toward the end, so that the workers finish together."""
     cuts, start = [], 0

@@ -21,7 +21,8 @@ _CLAIM = ".pex-run"
 def versions() -> dict[str, str]:
     """Return the versions of what the results most depend on."""
     packages = ("pex-gym", "numpy", "numba", "openvino", "gymnasium", "pettingzoo")
-    return {"python": platform.python_version()} | {name: importlib.metadata.version(name) for name in packages}
+    found = {name: next(iter(importlib.metadata.distributions(name=name)), None) for name in packages}
+    return {"python": platform.python_version()} | {name: entry.version for name, entry in found.items() if entry}
 
 
 def vacant_folder(out: Path | None, command: str) -> Path:

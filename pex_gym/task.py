@@ -1,7 +1,7 @@
 """The one seam: all that environments and agents know about a problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,6 +29,13 @@ class Space:
 
     def uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, self.size))
+
+    def scatter(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """Draw points anywhere from the middle to the corners, which uniform draws in many dimensions never near."""
+        if self.size <= 16:
+            return self.uniform(rng, count)
+        offsets = rng.uniform(0.5, 3, (count, 1)) * rng.standard_normal((count, self.size))
+        return self.clip((self.low + self.high + offsets * (self.high - self.low)) / 2)
 
     def without(self, coordinates: tuple[int, ...]) -> np.ndarray:
         """Return a mask [d] of the other coordinates."""
@@ -70,6 +77,15 @@ class Explanation:
     panels: dict[str, Panel] = field(default_factory=dict)
 
 
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """What the simulator knows of how its cases are put together. A searcher may use it, at no cost in queries."""
+
+    parts: np.ndarray  #: [d]; parameters with the same number belong to one limb
+    mirror: Callable[[np.ndarray], np.ndarray]  #: from parameters to those of their mirror images
+    encode: Callable[[np.ndarray], np.ndarray]  #: from parameters to latents that decode to nearly the same
+
+
 def draw_seeds(rng: np.random.Generator, count: int) -> np.ndarray:
     """Return scene seeds [count]."""
     return rng.integers(2**32, size=count)
@@ -84,6 +100,7 @@ class Task(ABC):
     least_threshold: float  #: an automatic threshold is never below this
     neutral: np.ndarray  #: the latent of the most ordinary case
     factors: dict[str, tuple[slice, slice]]  #: where each searched factor lies in a latent, and in parameters
+    anatomy: Anatomy | None = None
     repeatable: bool = False  #: whether `protocol` fixes every result, so that a baseline may be cached
     queries: int = 0  #: spent so far
 
@@ -146,7 +163,7 @@ class TaskView(Task):
         self.inner = inner
         self.search_space, self.region_space = inner.search_space, inner.region_space
         self.merge_distance, self.least_threshold = inner.merge_distance, inner.least_threshold
-        self.neutral, self.factors = inner.neutral, inner.factors
+        self.neutral, self.factors, self.anatomy = inner.neutral, inner.factors, inner.anatomy
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         return self.inner.decode(latents)

@@ -1,5 +1,7 @@
 """3-vectors as tuples, which compiled code keeps in registers, and mesh normals."""
 
+import math
+
 import numpy as np
 
 from pex_gym.kernels import element, kernel
@@ -29,8 +31,15 @@ def minus(a: Vector, b: Vector) -> Vector:
 
 @element
 def unit(a: Vector) -> Vector:
-    scale = np.float32(1) / np.sqrt(dot(a, a) + np.float32(1e-30))
+    scale = np.float32(1) / math.sqrt(dot(a, a) + np.float32(1e-30))
     return a[0] * scale, a[1] * scale, a[2] * scale
+
+
+@element
+def face_normal(points: np.ndarray, faces: np.ndarray, f: int) -> Vector:
+    """Return the normal, with twice the face's area as its length."""
+    p = row(points, faces[f, 0])
+    return cross(minus(row(points, faces[f, 1]), p), minus(row(points, faces[f, 2]), p))
 
 
 @kernel
@@ -40,8 +49,7 @@ def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     for b in range(len(vertices)):
         points, total = vertices[b], normals[b]
         for f in range(len(faces)):
-            p, q, r = row(points, faces[f, 0]), row(points, faces[f, 1]), row(points, faces[f, 2])
-            normal = cross(minus(q, p), minus(r, p))
+            normal = face_normal(points, faces, f)
             for corner in range(3):
                 for axis in range(3):
                     total[faces[f, corner], axis] += normal[axis]

@@ -5,14 +5,11 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from pex_gym.agents.search import Search, Searcher
+from pex_gym.agents.search import ChoosySearcher, Search
 from pex_gym.errors import require
 
 
-class _Sampler(Searcher):
-    margin: float = Field(0.12, ge=0)
-    """How far above the threshold, as a share of it, a query must be to be worth confirming."""
-
+class _Sampler(ChoosySearcher):
     def _try(self, search: Search, latents: np.ndarray) -> np.ndarray:
         """Evaluate `latents`, submit the failing ones, and return their severities."""
         severities = search.evaluate(latents).severity

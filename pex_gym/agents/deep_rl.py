@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from pex_gym.agents.search import Search, Searcher
+from pex_gym.agents.search import ChoosySearcher, Search
 from pex_gym.envs.vector import VectorSearchEnv
 from pex_gym.errors import PexError, require
 
 
-class _DeepRl(Searcher):
+class _DeepRl(ChoosySearcher):
     """Plays one copy of `PoseExaminer-v0` for each agent, and submits every failing probe that it meets."""
 
     algorithm: ClassVar[str]
@@ -21,8 +21,6 @@ class _DeepRl(Searcher):
     step_size: float = Field(0.2, gt=0)
     horizon: int = Field(300, ge=1)
     distance_weight: float = Field(0.2, ge=0)
-    margin: float = Field(0.12, ge=0)
-    """How far above the threshold, as a share of it, a probe must be to be worth confirming."""
     save: Path | None = None
     """A new .safetensors file for the policy."""
     load: Path | None = None

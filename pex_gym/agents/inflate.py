@@ -7,11 +7,18 @@ from pydantic import Field
 
 from pex_gym.agents.growing import Grower
 from pex_gym.envs.boundary import BoundaryEnv
-from pex_gym.regions import sensitivities
+from pex_gym.regions import Box, sensitivities
+from pex_gym.task import draw_seeds
+from pex_gym.tasks.sampling import draw_valid
 
 _MAX_GROWTH = 2.0
 _MOST_STEPS = 150
+_MOST_MOVES, _CLIMB_PROBES = 3, 48
 _IDLE_EFFECT = 0.02  # a parameter that moves no scored keypoint still changes the picture
+
+
+def _scaled(errors: np.ndarray, threshold: float) -> np.ndarray:
+    return np.minimum(np.log(np.maximum(errors / threshold, 0.7)), 0.7)
 
 
 class _ErrorModel:
@@ -87,6 +94,8 @@ class Inflate(Grower):
     """That must all fail for a step to be accepted."""
     caution: float = Field(1.6, gt=0)
     """Standard deviations by which the model must expect a box to fail, at first."""
+    patience: int = Field(120, ge=1)
+    """Queries without an accepted step, after which the box starts again from further inside the failure."""
 
     @property
     def env_options(self) -> dict[str, Any]:
@@ -96,16 +105,21 @@ class Inflate(Grower):
         space, centre = env.task.region_space, env.centre
         effects = sensitivities(env.task, centre)
         effects = effects / effects.max() + _IDLE_EFFECT
-        room = np.array([centre - space.low, space.high - centre]) * space.without(space.discrete)
-        stride = np.tile(0.04 / effects**0.5, (2, 1))  # how far each face may move in the next step
-        offsets, errors, caution = np.zeros((0, space.size)), np.zeros(0), self.caution
+        stride = first_stride = np.tile(0.04 / effects**0.5, (2, 1))  # how far each face may move in the next step
+        tried, errors, caution, moves, waited = np.zeros((0, space.size)), np.zeros(0), self.caution, 0, 0
         for _ in range(_MOST_STEPS):
             if len(errors) + self.samples > self.queries:
                 break
             faces = np.array([centre - env.box.low, env.box.high - centre])
+            if not faces.any() and len(errors) - waited >= self.patience and moves < _MOST_MOVES:
+                probes, found = self._climb(env, effects)
+                tried, errors = np.vstack([tried, probes]), np.r_[errors, found]
+                centre, stride, caution, moves, waited = env.centre, first_stride, self.caution, moves + 1, len(errors)
+                continue
+            room = np.array([centre - space.low, space.high - centre]) * space.without(space.discrete)
             wanted = np.minimum(faces + stride, room)
             if len(errors) >= 32:
-                wanted = _ErrorModel(offsets, errors, effects).plan(faces, wanted, caution)
+                wanted = _ErrorModel(tried - centre, errors, effects).plan(faces, wanted, caution)
                 wanted = np.minimum(np.maximum(wanted, faces + 0.02 * stride), room)
             info = env.step(((wanted - faces) / _MAX_GROWTH).ravel())[-1]
             if not len(info["samples"]):
@@ -114,8 +128,8 @@ class Inflate(Grower):
                 blamed = self._blame(env, info["samples"][~info["valid"]][:3])
                 stride = np.where(blamed, 0.5 * (wanted - faces), stride)
                 continue
-            offsets = np.vstack([offsets, info["samples"][: len(info["errors"])] - centre])
-            errors = np.r_[errors, np.minimum(np.log(np.maximum(info["errors"] / env.threshold, 0.7)), 0.7)]
+            tried = np.vstack([tried, info["samples"][: len(info["errors"])]])
+            errors = np.r_[errors, _scaled(info["errors"], env.threshold)]
             if info["accepted"]:
                 stride, caution = np.maximum(stride, 2.5 * (wanted - faces)), caution - 0.25
             else:
@@ -123,6 +137,24 @@ class Inflate(Grower):
                 overreach = np.log(1.5 * self.samples / len(info["errors"]))
                 urgency = 1 + 4 * len(errors) / self.queries * (not faces.any())
                 stride, caution = stride * 0.96**urgency, caution + 0.05 * overreach * urgency
+
+    def _climb(self, env: BoundaryEnv, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Probe widely, and restart `env` uphill, within the same mode. Returns the probes and their scaled errors."""
+        task, space, centre, rng = env.task, env.task.region_space, env.centre, env.np_random
+        reach = 0.1 / effects**0.5 * space.without(space.discrete)
+        around = Box(space.clip(centre - reach), space.clip(centre + reach))
+        probes, seeds, _ = draw_valid(task, lambda count: around.uniform(rng, count), _CLIMB_PROBES, rng)
+        if len(probes) < _CLIMB_PROBES:
+            return probes[:0], np.zeros(0)
+        errors = _scaled(task.evaluate(probes, seeds).severity, env.threshold)
+        uphill = _ErrorModel(probes - centre, errors, effects).slopes * space.without(space.discrete)
+        ahead = space.clip(centre + np.geomspace(0.5, 0.01, 12)[:, None] * uphill / (np.abs(uphill).max() + 1e-12))
+        near = (
+            task.distance(task.describe(ahead), task.describe(centre[None]))[:, 0] < task.merge_distance / _MOST_MOVES
+        )
+        if (usable := near & task.valid(ahead, draw_seeds(rng, len(ahead)))).any():
+            env.reset(options={"centre": ahead[usable][0]})
+        return probes, errors
 
     def _blame(self, env: BoundaryEnv, invalid: np.ndarray) -> np.ndarray:
         """Return which faces [2, d] let in the `invalid` samples: those of any group that mends one by going back."""

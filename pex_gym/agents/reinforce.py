@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from pydantic import Field
 
-from pex_gym.agents.search import Search, Searcher
+from pex_gym.agents.search import ChoosySearcher, Search, Searcher
 from pex_gym.envs.parallel import ParallelSearchEnv
 
 
@@ -89,7 +89,7 @@ class PaperReinforce(Searcher):
             )
 
 
-class Reinforce(PaperReinforce):
+class Reinforce(PaperReinforce, ChoosySearcher):
     """Tuned: short episodes on the deciding error, from the worst of many random poses or the worst met so far."""
 
     probes: int = Field(2, ge=1)
@@ -102,8 +102,6 @@ class Reinforce(PaperReinforce):
     severity_weight: float = Field(1.0, ge=0, le=1)
     pool: int = Field(12, ge=1)
     """Random poses tried for each agent's start."""
-    margin: float = Field(0.12, ge=0)
-    """How far above the threshold, as a share of it, a probe must be to be worth confirming."""
 
     def run(self, search: Search) -> None:
         space = search.task.search_space
@@ -111,7 +109,7 @@ class Reinforce(PaperReinforce):
         while True:
             count = min(search.agents, search.goal - len(search.modes)) if search.goal else search.agents
             count = max(min(count, search.remaining // (2 * (self.pool + self.horizon * self.probes))), 1)
-            pool = space.uniform(search.rng, self.pool * count)
+            pool = space.scatter(search.rng, self.pool * count)
             starts, worth = np.vstack([starts, pool]), np.r_[worth, search.evaluate(pool).severity]
             if search.goal:  # an examination wants varied modes, so no agent starts beside one
                 worth *= (

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from pex_gym.parallel import one_blas_thread
 from pex_gym.settings import Settings
@@ -147,3 +148,10 @@ class Searcher(Settings, ABC):
     @abstractmethod
     def run(self, search: Search) -> None:
         """Search until `SearchOver` is raised, or there is nothing more to try."""
+
+
+class ChoosySearcher(Searcher, ABC):
+    """A searcher that does not spend confirmations on marginal failures."""
+
+    margin: float = Field(0.12, ge=0)
+    """How far above the threshold, as a share of it, a query must be to be worth confirming."""

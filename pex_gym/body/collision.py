@@ -12,6 +12,7 @@ from pex_gym.vectors import Vector, cross, dot, minus, row, vertex_normals
 #: Metres that each surface is drawn inward first. Flesh and cloth give way, so twice this overlap is only touching.
 GIVE = 0.015
 _LEAF = 4
+STACK = 128  #: pairs of nodes; one more than the depths of two trees together would do
 
 _PARTS = {
     "trunk": ("pelvis", "spine1", "spine2", "spine3", "left_collar", "right_collar", "neck", "head"),
@@ -74,11 +75,11 @@ class SelfCollision:
             return len(nodes) - 1
 
         roots = {part: build(faces) for part, faces in self.parts.items()}
-        self._tree = body.faces[order], np.array(nodes), np.array([(roots[a], roots[b]) for a, b in self.pairs])
+        self.tree = body.faces[order], np.array(nodes), np.array([(roots[a], roots[b]) for a, b in self.pairs])
 
     def __call__(self, vertices: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """Return whether each mesh of `vertices` [B, V, 3] intersects itself."""
-        return _intersects(vertices - np.float32(GIVE) * normals, *self._tree)
+        return _intersects(vertices - np.float32(GIVE) * normals, *self.tree)
 
 
 @element
@@ -99,44 +100,58 @@ def _edge_pierces(points: np.ndarray, faces: np.ndarray, f: int, g: int) -> bool
 
 
 @element
-def _refit(points: np.ndarray, faces: np.ndarray, nodes: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
-    for n in range(len(nodes)):
-        a, b = np.uint64(nodes[n, 1]), np.uint64(nodes[n, 2])
-        for axis in range(3):
-            if nodes[n, 0]:
-                least, most = np.float32(np.inf), np.float32(-np.inf)
-                for f in range(a, b):
-                    x, y, z = points[faces[f, 0], axis], points[faces[f, 1], axis], points[faces[f, 2], axis]
-                    least, most = min(least, x, y, z), max(most, x, y, z)
-                low[n, axis], high[n, axis] = least, most
-            else:
-                low[n, axis], high[n, axis] = min(low[a, axis], low[b, axis]), max(high[a, axis], high[b, axis])
+def refit_node(points: np.ndarray, faces: np.ndarray, nodes: np.ndarray, boxes: np.ndarray, n: int) -> None:
+    """Set a node's lower and upper corner, `boxes[:, n]`. Its children's must be set already."""
+    a, b = np.uint64(nodes[n, 1]), np.uint64(nodes[n, 2])
+    for axis in range(3):
+        if nodes[n, 0]:
+            least, most = np.float32(np.inf), np.float32(-np.inf)
+            for f in range(a, b):
+                x, y, z = points[faces[f, 0], axis], points[faces[f, 1], axis], points[faces[f, 2], axis]
+                least, most = min(least, x, y, z), max(most, x, y, z)
+        else:
+            least, most = min(boxes[0, a, axis], boxes[0, b, axis]), max(boxes[1, a, axis], boxes[1, b, axis])
+        boxes[0, n, axis], boxes[1, n, axis] = least, most
+
+
+@element
+def _apart(boxes: np.ndarray, a: int, b: int) -> bool:
+    return boxes[0, a, 0] > boxes[1, b, 0] or boxes[0, a, 1] > boxes[1, b, 1] or boxes[0, a, 2] > boxes[1, b, 2]
+
+
+@element
+def parts_meet(
+    points: np.ndarray, faces: np.ndarray, nodes: np.ndarray, boxes: np.ndarray, a: int, b: int, stack: np.ndarray
+) -> bool:
+    """Whether a face under the node `a` crosses one under `b`. `stack` is scratch space [STACK, 2]."""
+    stack[0, 0], stack[0, 1], top = a, b, 1
+    while top:
+        top -= 1
+        a, b = stack[top, 0], stack[top, 1]
+        if _apart(boxes, a, b) or _apart(boxes, b, a):
+            continue
+        if nodes[a, 0] and nodes[b, 0]:
+            for f in range(nodes[a, 1], nodes[a, 2]):
+                for g in range(nodes[b, 1], nodes[b, 2]):
+                    if _edge_pierces(points, faces, f, g) or _edge_pierces(points, faces, g, f):
+                        return True
+            continue
+        if nodes[a, 0]:
+            a, b = b, a
+        # Swapping the pair makes the two sides take turns to be opened.
+        stack[top, 0], stack[top, 1], stack[top + 1, 0], stack[top + 1, 1] = b, nodes[a, 1], b, nodes[a, 2]
+        top += 2
+    return False
 
 
 @kernel
 def _intersects(vertices: np.ndarray, faces: np.ndarray, nodes: np.ndarray, roots: np.ndarray) -> np.ndarray:
     hit = np.zeros(len(vertices), np.bool_)
-    low, high = np.empty((len(nodes), 3), np.float32), np.empty((len(nodes), 3), np.float32)
-    stack = np.empty((len(roots) + 128, 2), np.int64)
+    boxes, stack = np.empty((2, len(nodes), 3), np.float32), np.empty((STACK, 2), np.int64)
     for index in range(len(vertices)):
         points = vertices[index]
-        _refit(points, faces, nodes, low, high)
-        for top in range(len(roots)):
-            stack[top, 0], stack[top, 1] = roots[top, 0], roots[top, 1]
-        top = len(roots)
-        while top and not hit[index]:
-            top -= 1
-            a, b = stack[top, 0], stack[top, 1]
-            if max(minus(row(low, a), row(high, b))) > 0 or max(minus(row(low, b), row(high, a))) > 0:
-                continue
-            if nodes[a, 0] and nodes[b, 0]:
-                for f in range(nodes[a, 1], nodes[a, 2]):
-                    for g in range(nodes[b, 1], nodes[b, 2]):
-                        hit[index] |= _edge_pierces(points, faces, f, g) or _edge_pierces(points, faces, g, f)
-                continue
-            if nodes[a, 0]:
-                a, b = b, a
-            # Swapping the pair makes the two sides take turns to be opened.
-            stack[top, 0], stack[top, 1], stack[top + 1, 0], stack[top + 1, 1] = b, nodes[a, 1], b, nodes[a, 2]
-            top += 2
+        for n in range(len(nodes)):
+            refit_node(points, faces, nodes, boxes, n)
+        for pair in range(len(roots)):
+            hit[index] = hit[index] or parts_meet(points, faces, nodes, boxes, roots[pair, 0], roots[pair, 1], stack)
     return hit

@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -41,30 +42,32 @@ class Body:
         rotations: np.ndarray | None = None,
         shapes: np.ndarray | None = None,
         placement: np.ndarray = _AT_ORIGIN,
+        kernels: Any = skinning,
     ) -> np.ndarray:
         """Return vertices [B, V, 3] for `poses` [B, 63], pelvis `rotations` [B, 3] and `shapes` [B, S or fewer].
 
-        The pelvis joint ends at the origin, and the rigid motion `placement` [3, 4] is applied last.
+        The pelvis joint ends at the origin, and the rigid motion `placement` [3, 4] is applied last. `kernels` does
+        the work for each vertex, and the result stays on its device.
         """
         angles = np.zeros((len(poses), len(JOINTS), 3))
         angles[:, 1:] = poses.reshape(len(poses), len(JOINTS) - 1, 3)
         if rotations is not None:
             angles[:, 0] = rotations
-        rest, joints = self.template[None], self.joints[None].repeat(len(poses), axis=0)
+        rest, joints = self._rest, self.joints[None].repeat(len(poses), axis=0)
         if shapes is not None and shapes.any():
             amounts = np.zeros((len(poses), self.shape_directions.shape[2]), np.float32)
             amounts[:, : shapes.shape[1]] = shapes
-            rest = skinning.displace(rest, self.shape_directions, amounts)
+            rest = kernels.displace(rest, self.shape_directions, amounts)
             joints = skinning.displace(joints, self.joint_directions, amounts)
         transforms, features = skinning.chain(angles, joints, placement)
         if self.pose_directions.shape[2]:
-            rest = skinning.displace(rest, self.pose_directions, features)
-        return skinning.blend(rest, transforms, *self._influences)
+            rest = kernels.displace(rest, self.pose_directions, features)
+        return kernels.blend(rest, transforms, *self._influences)
 
-    def keypoints(self, vertices: np.ndarray) -> np.ndarray:
+    def keypoints(self, vertices: np.ndarray, kernels: Any = skinning) -> np.ndarray:
         """Regress the keypoints [B, K, 3] of posed `vertices` [B, V, 3]."""
         matrix = self._sparse_regressor
-        return skinning.regress(vertices, matrix.indptr, matrix.indices, matrix.data)
+        return kernels.regress(vertices, matrix.indptr, matrix.indices, matrix.data)
 
     def abmi(self, shapes: np.ndarray) -> np.ndarray:
         """Return PoseExaminer's approximate body mass index [B]: litres of volume over squared metres of height."""
@@ -86,6 +89,10 @@ class Body:
             regressor=regressor[:, used],
             keypoint_names=tuple(names),
         )
+
+    @functools.cached_property
+    def _rest(self) -> np.ndarray:
+        return self.template[None]
 
     @functools.cached_property
     def _influences(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,6 +8,8 @@ JOINTS = JOINT_SETS["smpl-24"][:22]
 PARENTS = np.array([-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19])
 INDEX = {name: index for index, name in enumerate(JOINTS)}
 POSE_SIZE = 3 * (len(JOINTS) - 1)
+#: For each of a pose's angles: 0 in the trunk, 1 and 2 in the legs, 3 and 4 in the arms.
+LIMB_NUMBERS = np.repeat([1, 2, 0, 1, 2, 0, 1, 2, 0, 1, 2, 0, 3, 4, 0, 3, 4, 3, 4, 3, 4], 3)
 
 # Degrees, on each component of the axis-angle vector; the right side is the left's mirror image. These are
 # PoseExaminer's limits, widened in three places that rule out everyday poses: hip flexion (95 there, short of a

@@ -4,6 +4,7 @@ import numpy as np
 
 from pex_gym.body.skeleton import PARENTS
 from pex_gym.kernels import element, kernel, summing_kernel
+from pex_gym.vectors import Vector
 
 
 @element
@@ -50,6 +51,14 @@ def chain(angles: np.ndarray, joints: np.ndarray, placement: np.ndarray) -> tupl
     return transforms, features
 
 
+@element
+def offset(directions: np.ndarray, amounts: np.ndarray, b: int, v: int, axis: int) -> float:
+    total = np.float32(0)
+    for k in range(directions.shape[2]):
+        total += directions[v, axis, k] * amounts[b, k]
+    return total  # type: ignore[return-value]
+
+
 @summing_kernel
 def displace(points: np.ndarray, directions: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     """Return `points` [B or 1, V, 3] + `directions` [V, 3, K] . `amounts` [B, K], with the same bits for any B."""
@@ -57,11 +66,22 @@ def displace(points: np.ndarray, directions: np.ndarray, amounts: np.ndarray) ->
     for b in range(len(amounts)):
         for v in range(points.shape[1]):
             for axis in range(3):
-                total = np.float32(0)
-                for k in range(directions.shape[2]):
-                    total += directions[v, axis, k] * amounts[b, k]
-                out[b, v, axis] = points[b % len(points), v, axis] + total
+                out[b, v, axis] = points[b % len(points), v, axis] + offset(directions, amounts, b, v, axis)
     return out
+
+
+@element
+def blend_vertex(points: np.ndarray, t: np.ndarray, bones: np.ndarray, weights: np.ndarray, v: int) -> Vector:
+    x, y, z = points[v, 0], points[v, 1], points[v, 2]
+    px = py = pz = np.float32(0)
+    for n in range(bones.shape[1]):
+        w, j = weights[v, n], bones[v, n]
+        if w == 0:
+            break
+        px += w * (t[j, 0, 0] * x + t[j, 0, 1] * y + t[j, 0, 2] * z + t[j, 0, 3])
+        py += w * (t[j, 1, 0] * x + t[j, 1, 1] * y + t[j, 1, 2] * z + t[j, 1, 3])
+        pz += w * (t[j, 2, 0] * x + t[j, 2, 1] * y + t[j, 2, 2] * z + t[j, 2, 3])
+    return px, py, pz  # type: ignore[return-value]
 
 
 @kernel
@@ -71,26 +91,24 @@ def blend(rest: np.ndarray, transforms: np.ndarray, bones: np.ndarray, weights: 
     for b in range(len(transforms)):
         points, t = rest[b % len(rest)], transforms[b]
         for v in range(len(points)):
-            x, y, z = points[v, 0], points[v, 1], points[v, 2]
-            px = py = pz = np.float32(0)
-            for n in range(bones.shape[1]):
-                w, j = weights[v, n], bones[v, n]
-                if w == 0:
-                    break
-                px += w * (t[j, 0, 0] * x + t[j, 0, 1] * y + t[j, 0, 2] * z + t[j, 0, 3])
-                py += w * (t[j, 1, 0] * x + t[j, 1, 1] * y + t[j, 1, 2] * z + t[j, 1, 3])
-                pz += w * (t[j, 2, 0] * x + t[j, 2, 1] * y + t[j, 2, 2] * z + t[j, 2, 3])
-            out[b, v, 0], out[b, v, 1], out[b, v, 2] = px, py, pz
+            out[b, v, 0], out[b, v, 1], out[b, v, 2] = blend_vertex(points, t, bones, weights, v)
     return out
+
+
+@element
+def regress_point(points: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, k: int) -> Vector:
+    x = y = z = 0.0
+    for n in range(rows[k], rows[k + 1]):
+        w, v = np.float64(weights[n]), columns[n]
+        x, y, z = x + w * points[v, 0], y + w * points[v, 1], z + w * points[v, 2]
+    return x, y, z
 
 
 @kernel
 def regress(vertices: np.ndarray, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Apply a sparse (CSR) regressor to `vertices` [B, V, 3]."""
-    out = np.zeros((len(vertices), len(rows) - 1, 3))
+    out = np.empty((len(vertices), len(rows) - 1, 3))
     for b in range(len(vertices)):
         for k in range(len(rows) - 1):
-            for n in range(rows[k], rows[k + 1]):
-                for axis in range(3):
-                    out[b, k, axis] += np.float64(weights[n]) * vertices[b, columns[n], axis]
+            out[b, k, 0], out[b, k, 1], out[b, k, 2] = regress_point(vertices[b], rows, columns, weights, k)
     return out

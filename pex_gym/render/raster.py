@@ -5,6 +5,8 @@ are clipped one by one. Each sample holds inverse depth above face id in one int
 order of the faces does not matter. Zero is empty.
 """
 
+import math
+
 import numpy as np
 
 from pex_gym.kernels import element, kernel
@@ -14,44 +16,75 @@ NEAR = 0.05
 FACE_BITS = 24
 FACE_MASK = (1 << FACE_BITS) - 1
 _DEPTH_STEPS = NEAR * 2.0**38
+_WIDE = 12  # samples, past which it pays to work out where each row of a face starts and ends
+
+#: Three edge functions, positive inside the face, and the factor from their sum to depth steps.
+Edges = tuple[Vector, Vector, Vector, float]
+Window = tuple[int, int, int, int]  #: first column and row, last column and row
 
 
 @element
-def project_vertex(point: Vector, camera: np.ndarray, samples: int) -> Vector:
-    """Return (X, Y, z), where (X / z, Y / z) is a whole number at the centre of a sample."""
+def project_vertex(point: Vector, camera: np.ndarray, samples: int, out: np.ndarray, v: int) -> None:
+    """Set `out[v]` to (X, Y, z, X / z, Y / z), where the last two are whole numbers at the centre of a sample."""
     z = np.float64(point[2])
-    return samples * dot(row(camera, 0), point) - z / 2, samples * dot(row(camera, 1), point) - z / 2, z
+    x, y = samples * dot(row(camera, 0), point) - z / 2, samples * dot(row(camera, 1), point) - z / 2
+    out[v, 0], out[v, 1], out[v, 2], out[v, 3], out[v, 4] = x, y, z, x / z, y / z
 
 
 @element
-def draw_face(
-    buffer: np.ndarray, projected: np.ndarray, i: int, j: int, k: int, face: int, two_sided: bool, left: int, top: int
-) -> None:
-    """Rasterise one face into `buffer`, whose corner is sample (`left`, `top`) of the image."""
+def face_window(projected: np.ndarray, i: int, j: int, k: int, window: Window) -> Window:
+    """Return the part of `window` that a face may cover."""
+    if min(projected[i, 2], projected[j, 2], projected[k, 2]) < NEAR:
+        return window if max(projected[i, 2], projected[j, 2], projected[k, 2]) >= NEAR else (0, 0, -1, -1)
+    return (
+        max(window[0], int(math.ceil(min(projected[i, 3], projected[j, 3], projected[k, 3])))),
+        max(window[1], int(math.ceil(min(projected[i, 4], projected[j, 4], projected[k, 4])))),
+        min(window[2], int(math.floor(max(projected[i, 3], projected[j, 3], projected[k, 3])))),
+        min(window[3], int(math.floor(max(projected[i, 4], projected[j, 4], projected[k, 4])))),
+    )
+
+
+@element
+def face_edges(projected: np.ndarray, i: int, j: int, k: int, two_sided: bool) -> Edges:
+    """Return a face's edges. The factor is zero for one that is not drawn."""
     a, b, c = row(projected, i), row(projected, j), row(projected, k)
-    e0 = cross(b, c)
-    determinant = dot(a, e0)  # negative for a face that is counter-clockwise to the viewer
-    if not (determinant < 0 or (two_sided and determinant > 0)) or max(a[2], b[2], c[2]) < NEAR:
-        return
-    x0, y0, x1, y1 = left, top, left + buffer.shape[1] - 1, top + buffer.shape[0] - 1
-    if min(a[2], b[2], c[2]) >= NEAR:
-        x0 = max(x0, int(np.ceil(min(projected[i, 3], projected[j, 3], projected[k, 3]))))
-        x1 = min(x1, int(np.floor(max(projected[i, 3], projected[j, 3], projected[k, 3]))))
-        y0 = max(y0, int(np.ceil(min(projected[i, 4], projected[j, 4], projected[k, 4]))))
-        y1 = min(y1, int(np.floor(max(projected[i, 4], projected[j, 4], projected[k, 4]))))
+    determinant = dot(a, cross(b, c))  # negative for a face that is counter-clockwise to the viewer
     # Faces that share an edge compute it with opposite sign and the same bits, so no sample falls between them.
-    e1, e2 = cross(c, a), cross(a, b)
-    sign = 1.0 if determinant > 0 else -1.0
-    to_depth = _DEPTH_STEPS / abs(determinant)
-    for y in range(y0, y1 + 1):
-        r0, r1, r2 = e0[1] * y + e0[2], e1[1] * y + e1[2], e2[1] * y + e2[2]
-        line = np.uint64(y - top)
-        for x in range(x0, x1 + 1):
-            w0, w1, w2 = sign * (e0[0] * x + r0), sign * (e1[0] * x + r1), sign * (e2[0] * x + r2)
-            depth = (w0 + w1 + w2) * to_depth
-            covered = (w0 >= 0) & (w1 >= 0) & (w2 >= 0) & (depth <= _DEPTH_STEPS / NEAR)
-            column = np.uint64(x - left)
-            buffer[line, column] = max(buffer[line, column], ((np.int64(depth) << FACE_BITS) | face) * covered)
+    if determinant < 0:
+        return cross(c, b), cross(a, c), cross(b, a), -_DEPTH_STEPS / determinant
+    if two_sided and determinant > 0:
+        return cross(b, c), cross(c, a), cross(a, b), _DEPTH_STEPS / determinant
+    return a, b, c, 0.0
+
+
+@element
+def _inside_of(edge: Vector, y: int, first: float, last: float) -> tuple[float, float]:
+    if edge[0] == 0:
+        return first, last
+    crossing = -(edge[1] * y + edge[2]) / edge[0]
+    return (max(first, crossing), last) if edge[0] > 0 else (first, min(last, crossing))
+
+
+@element
+def row_span(edges: Edges, y: int, x0: int, x1: int) -> tuple[int, int]:
+    """Narrow the columns `x0` to `x1`, losing none that the face covers in row `y`."""
+    if x1 - x0 < _WIDE:
+        return x0, x1
+    first, last = _inside_of(edges[0], y, float(x0), float(x1))
+    first, last = _inside_of(edges[1], y, first, last)
+    first, last = _inside_of(edges[2], y, first, last)
+    return (int(first), min(int(last) + 1, x1)) if first <= last + 1 else (0, -1)
+
+
+@element
+def sample(edges: Edges, x: int, y: int, face: int) -> int:
+    """Return what `face` puts in the buffer at a sample."""
+    e0, e1, e2, to_depth = edges
+    w0, w1 = e0[0] * x + (e0[1] * y + e0[2]), e1[0] * x + (e1[1] * y + e1[2])
+    w2 = e2[0] * x + (e2[1] * y + e2[2])
+    depth = (w0 + w1 + w2) * to_depth
+    covered = (w0 >= 0) & (w1 >= 0) & (w2 >= 0) & (depth <= _DEPTH_STEPS / NEAR)
+    return ((np.int64(depth) << FACE_BITS) | face) * covered  # type: ignore[return-value]
 
 
 @kernel
@@ -60,23 +93,30 @@ def rasterise(
 ) -> tuple[np.ndarray, np.ndarray, int, int]:
     """Draw one mesh with `samples` x `samples` samples a pixel.
 
-    Returns the buffer, cut to the mesh's bounding box; the projected vertices (X, Y, z, X / z, Y / z); and the pixel
-    column and row of the buffer's corner.
+    Returns the buffer, cut to the mesh's bounding box; the projected vertices; and the pixel column and row of the
+    buffer's corner.
     """
     projected = np.empty((len(vertices), 5))
-    x0, y0, x1, y1 = np.inf, np.inf, -np.inf, -np.inf
+    low_x, low_y, high_x, high_y = np.inf, np.inf, -np.inf, -np.inf
     for v in range(len(vertices)):
-        x, y, z = project_vertex(row(vertices, v), camera, samples)
-        projected[v, 0], projected[v, 1], projected[v, 2] = x, y, z
-        x, y = x / z, y / z
-        projected[v, 3], projected[v, 4] = x, y
-        if z < NEAR:
-            x0, y0, x1, y1 = -np.inf, -np.inf, np.inf, np.inf
+        project_vertex(row(vertices, v), camera, samples, projected, v)
+        if projected[v, 2] < NEAR:
+            low_x, low_y, high_x, high_y = -np.inf, -np.inf, np.inf, np.inf
         else:
-            x0, y0, x1, y1 = min(x0, x), min(y0, y), max(x1, x), max(y1, y)
-    left, top = int(min(max(x0 / samples, 0), width)), int(min(max(y0 / samples, 0), height))
-    right, bottom = int(min(max(x1 / samples + 1, left), width)), int(min(max(y1 / samples + 1, top), height))
+            low_x, high_x = min(low_x, projected[v, 3]), max(high_x, projected[v, 3])
+            low_y, high_y = min(low_y, projected[v, 4]), max(high_y, projected[v, 4])
+    left, top = int(min(max(low_x / samples, 0), width)), int(min(max(low_y / samples, 0), height))
+    right, bottom = int(min(max(high_x / samples + 1, left), width)), int(min(max(high_y / samples + 1, top), height))
     buffer = np.zeros(((bottom - top) * samples, (right - left) * samples), np.int64)
+    window = left * samples, top * samples, right * samples - 1, bottom * samples - 1
     for f in range(len(faces)):
-        draw_face(buffer, projected, faces[f, 0], faces[f, 1], faces[f, 2], f, two_sided, left * samples, top * samples)
+        x0, y0, x1, y1 = face_window(projected, faces[f, 0], faces[f, 1], faces[f, 2], window)
+        if x0 > x1 or y0 > y1:
+            continue
+        edges = face_edges(projected, faces[f, 0], faces[f, 1], faces[f, 2], two_sided)
+        for y in range(y0, y1 + 1 if edges[3] else y0):
+            line, (first, last) = np.uint64(y - window[1]), row_span(edges, y, x0, x1)
+            for x in range(first, last + 1):
+                column = np.uint64(x - window[0])
+                buffer[line, column] = max(buffer[line, column], sample(edges, x, y, f))
     return buffer, projected, left, top

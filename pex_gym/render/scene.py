@@ -1,5 +1,6 @@
 """What a renderer is given: a surface, its textures, and a batch of views of it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -21,18 +22,24 @@ class Light(NamedTuple):
 
 
 class Texture:
-    """An image with its mipmaps. A fourth channel, if any, is how much of the view's tint each texel adds."""
+    """An image for each material, with mipmaps. A fourth channel, if any, is how much of the view's tint to add."""
 
-    def __init__(self, image: np.ndarray) -> None:
-        self.image = np.zeros((*image.shape[:2], 4), np.uint8)
-        self.image[..., : image.shape[2]] = image
-        # CMYK stands for "four plain channels": Pillow would premultiply RGBA.
-        pyramid = [Image.frombytes("CMYK", (image.shape[1], image.shape[0]), self.image.tobytes())]
-        while max(pyramid[-1].size) > 1:
-            pyramid.append(pyramid[-1].reduce(2))
-        self.texels = np.concatenate([np.asarray(level).reshape(-1, 4) for level in pyramid])
-        starts = np.cumsum([0] + [level.width * level.height for level in pyramid])
-        self.levels = np.array([(start, *level.size) for start, level in zip(starts, pyramid, strict=False)])
+    def __init__(self, *images: np.ndarray) -> None:
+        self.images = [np.pad(image, [(0, 0), (0, 0), (0, 4 - image.shape[2])]) for image in images]
+        depth = max(max(image.shape[:2]) - 1 for image in images).bit_length() + 1
+        pyramids = []
+        for image in self.images:
+            # CMYK stands for "four plain channels": Pillow would premultiply RGBA.
+            pyramids.append(Image.frombytes("CMYK", (image.shape[1], image.shape[0]), image.tobytes()))
+            for _ in range(depth - 1):
+                pyramids.append(pyramids[-1].reduce(2))
+        starts = np.cumsum([0] + [level.width * level.height for level in pyramids])
+        levels = np.array([(start, *level.size) for start, level in zip(starts, pyramids, strict=False)])
+        #: All the texels [N, 4], and the start, width and height [materials, levels, 3] of each level among them.
+        self.arrays = (
+            np.concatenate([np.asarray(level).reshape(-1, 4) for level in pyramids]),
+            levels.reshape(len(images), depth, 3),
+        )
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,15 @@ class Surface:
     faces: np.ndarray  #: uint32 [F, 3], counter-clockwise from outside
     uvs: np.ndarray  #: float32 [F, 3, 2], origin at the bottom left
     two_sided: bool = False
+    materials: np.ndarray | None = None  #: uint16 [F]; which of the texture's images each face wears
+    colours: np.ndarray | None = None  #: float32 [V, 3] in [0, 1], which multiply the texture
+    tiled: bool = False  #: whether textures repeat outside [0, 1]
+
+    @functools.cached_property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]:
+        materials = np.zeros(len(self.faces), np.uint16) if self.materials is None else self.materials
+        colours = np.zeros((0, 3), np.float32) if self.colours is None else self.colours
+        return self.faces, self.uvs, materials, colours, self.tiled
 
 
 @dataclass(frozen=True)

@@ -16,19 +16,13 @@ def render(surface: Surface, views: Views, images: np.ndarray, samples: int = 2,
     lights, tints = np.asarray(views.lights, np.float32), np.asarray(views.tints, np.float32)
 
     def draw(b: int) -> None:
-        vertices, texture = views.vertices[b], views.textures[b]
-        visible = rasterise(vertices, surface.faces, views.cameras[b], width, height, samples, surface.two_sided)
-        geometry = (vertices, views.normals[b], surface.faces, surface.uvs)
-        shade(
-            images[b],
-            masks[b],
-            visible,
-            samples,
-            geometry,
-            (texture.texels, texture.levels),
-            tuple(tints[b]),
-            lights[b],
+        vertices, camera = views.vertices[b], views.cameras[b]
+        buffer, projected, *corner = rasterise(
+            vertices, surface.faces, camera, width, height, samples, surface.two_sided
         )
+        geometry = vertices, views.normals[b], projected, surface.arrays
+        look = views.textures[b].arrays, tuple(tints[b]), lights[b]
+        shade((images[b], masks[b]), (buffer, corner[0], corner[1], samples), geometry, look)
 
     thread_map(draw, range(count), workers)
     return masks

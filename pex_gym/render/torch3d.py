@@ -33,7 +33,7 @@ def _draw(surface: Surface, views: Views, b: int, size: tuple[int, int], device:
     vertices, normals, lamp = (
         points @ turn.T * _HALF_TURN for points in (views.vertices[b], views.normals[b], light[:3])
     )
-    texels = views.textures[b].image / 255
+    texels = views.textures[b].images[0] / 255
     corners = torch.arange(surface.faces.size, device=device).view(1, -1, 3)
     colours = tensor(texels[..., :3] + texels[..., 3:] * views.tints[b])
     texture = p3d.TexturesUV(colours, corners, tensor(surface.uvs.reshape(-1, 2)), align_corners=False)

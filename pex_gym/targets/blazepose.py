@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from pex_gym.cache import cache_dir, file_hash, write_atomically
-from pex_gym.errors import PexError, brief
+from pex_gym.errors import PexError, brief, require
 from pex_gym.kernels import kernel
+from pex_gym.targets.devices import GPU_BATCH, torch_device, wants_accelerator
 from pex_gym.targets.runtime import Network
 from pex_gym.targets.target import Prediction, Target
 
@@ -15,8 +16,8 @@ SIZE = 256
 PADDING = 1.25
 #: Landmarks, presence, heat maps and world landmarks. The segmentation head is left out.
 OUTPUTS = ("Identity", "Identity_1", "Identity_3", "Identity_4")
-_LANDMARKS = 33  # of the network's 39; the rest steer MediaPipe's tracker
-_REACH = 3
+LANDMARKS = 33  # of the network's 39; the rest steer MediaPipe's tracker
+REACH = 3
 
 
 @kernel
@@ -29,8 +30,8 @@ def _refine(points: np.ndarray, heatmaps: np.ndarray) -> None:
             if not (0 <= column < cells and 0 <= line < cells):
                 continue
             total = across = down = peak = 0.0
-            for y in range(max(int(line) - _REACH, 0), min(int(line) + _REACH + 1, cells)):
-                for x in range(max(int(column) - _REACH, 0), min(int(column) + _REACH + 1, cells)):
+            for y in range(max(int(line) - REACH, 0), min(int(line) + REACH + 1, cells)):
+                for x in range(max(int(column) - REACH, 0), min(int(column) + REACH + 1, cells)):
                     heat = 1 / (1 + np.exp(-heatmaps[b, y, x, j]))
                     total, across, down, peak = total + heat, across + x * heat, down + y * heat, max(peak, heat)
             if peak >= 0.5:
@@ -41,7 +42,7 @@ class Landmarker:
     """From hip-centred crops, uint8 [B, 256, 256, 3], to landmarks."""
 
     def __init__(self, path: Path) -> None:
-        self.network = Network(path, OUTPUTS)
+        self.path, self.network = path, Network(path, OUTPUTS)
 
     def __call__(self, images: np.ndarray) -> Prediction:
         answers = [self._one(image[None]) for image in images]  # one at a time stays in the CPU's cache
@@ -50,9 +51,9 @@ class Landmarker:
 
     def _one(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         landmarks, presence, heatmaps, world = self.network(np.multiply(image, np.float32(1 / 255)))
-        keypoints = landmarks.reshape(1, -1, 5)[:, :_LANDMARKS, :2].astype(float)
+        keypoints = landmarks.reshape(1, -1, 5)[:, :LANDMARKS, :2].astype(float)
         _refine(keypoints, heatmaps)
-        return keypoints, world.reshape(1, -1, 3)[:, :_LANDMARKS], presence[:, 0]
+        return keypoints, world.reshape(1, -1, 3)[:, :LANDMARKS], presence[:, 0]
 
 
 def unbundle(path: Path) -> Path:
@@ -76,7 +77,11 @@ CONVENTIONS = {
 }
 
 
-def blazepose(path: Path, name: str) -> Target:
+def blazepose(path: Path, name: str, device: str = "cpu") -> Target:
     """Return the landmark model in `path`, to be given the crop that it is built for."""
     conventions = CONVENTIONS | {"size": SIZE, "framing": "hips", "padding": PADDING}
-    return Target(Landmarker(path), name=name, fingerprint=file_hash(path), **conventions)
+    if not wants_accelerator(device):
+        return Target(Landmarker(path), name=name, fingerprint=file_hash(path), **conventions)
+    module = require("pex_gym.targets.blazepose_torch", "torch").TorchLandmarker(path).eval().to(torch_device(device))
+    conventions |= {"concurrent": False, "batch_size": GPU_BATCH}
+    return Target(module, name=name, fingerprint=file_hash(path), **conventions)

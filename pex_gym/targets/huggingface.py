@@ -8,7 +8,8 @@ from transformers import AutoImageProcessor, VitPoseForPoseEstimation
 
 from pex_gym.errors import PexError, brief
 from pex_gym.targets.devices import torch_device
-from pex_gym.targets.target import Target, weights_hash
+from pex_gym.targets.image_model import weights_hash
+from pex_gym.targets.target import Target
 
 _PADDING = 1.25  # the processor's own
 

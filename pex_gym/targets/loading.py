@@ -1,6 +1,5 @@
 """From whatever the user calls a target to a `Target`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,13 @@ from pex_gym.targets.spec import conventions_of_input
 from pex_gym.targets.target import Target
 from pex_gym.targets.weights import fetch
 
-BUILT_IN: dict[str, Callable[[str], Target]] = {
-    "blazepose": lambda name: blazepose(fetch("pose_landmark_full.tflite"), name),
-    "blazepose-lite": lambda name: blazepose(fetch("pose_landmark_lite.tflite"), name),
-    "blazepose-full": lambda name: blazepose(fetch("pose_landmark_full.tflite"), name),
-    "blazepose-heavy": lambda name: blazepose(fetch("pose_landmark_heavy.tflite"), name),
-    "blazepose-detector": lambda name: blazepose_detector(
-        fetch("pose_detection.tflite"), fetch("pose_landmark_full.tflite"), name
-    ),
+#: Each built-in target's landmark model.
+BUILT_IN = {
+    "blazepose": "full",
+    "blazepose-lite": "lite",
+    "blazepose-full": "full",
+    "blazepose-heavy": "heavy",
+    "blazepose-detector": "full",
 }
 _OTHER_FORMS = "; or give module:attr, file.py:attr, hf:NAME, a model file or a TOML description"
 _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".safetensors")
@@ -44,7 +42,7 @@ def _from_file(path: Path, conventions: dict[str, Any], device: str) -> Target:
         found = conventions_of_input(network.input_shape) | {"concurrent": True}
         return Target(network, name=path.stem, fingerprint=file_hash(path), **found | conventions)
     if suffix in (".tflite", ".task"):
-        return blazepose(unbundle(path) if suffix == ".task" else path, path.stem).declared(**conventions)
+        return blazepose(unbundle(path) if suffix == ".task" else path, path.stem, device).declared(**conventions)
     if suffix == ".pt2":
         return require("pex_gym.targets.exported", "torch").exported(path, device, conventions)
     if suffix in _CHECKPOINTS:
@@ -78,7 +76,10 @@ def _load(target: Any, conventions: dict[str, Any], device: str) -> Target:
     if not isinstance(target, str):
         return Target(target() if isinstance(target, type) else target, **conventions)
     if target in BUILT_IN:
-        return BUILT_IN[target](target).declared(**conventions)
+        landmarker = fetch(f"pose_landmark_{BUILT_IN[target]}.tflite")
+        if target == "blazepose-detector":
+            return blazepose_detector(fetch("pose_detection.tflite"), landmarker, target).declared(**conventions)
+        return blazepose(landmarker, target, device).declared(**conventions)
     if target.startswith("hf:"):
         return require("pex_gym.targets.huggingface", "hf").keypoint_model(target[3:], device).declared(**conventions)
     if Path(target).is_file():

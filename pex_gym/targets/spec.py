@@ -27,26 +27,39 @@ NORMALISATIONS: dict[str, tuple[Triple, Triple]] = {
 _Side = Annotated[int, Field(ge=16, le=2048)]
 
 
-class TargetSpec(Settings):
-    """The conventions of a model. See docs/targets.md."""
+class InputSpec(Settings):
+    """How a model wants its pictures."""
+
+    size: tuple[_Side, _Side] = (256, 256)
+    """Input width and height."""
+    normalisation: Literal["imagenet", "0..1", "-1..1", "0..255", "uint8"] | tuple[Triple, Triple] = "imagenet"
+    layout: Literal["nchw", "nhwc"] = "nchw"
+    channels: Literal["rgb", "bgr"] = "rgb"
+    tensors: bool = False
+    """Pass torch tensors to a plain function. An `nn.Module` always gets them."""
+    batch_size: int = Field(16, ge=1, le=4096)
+    concurrent: bool = False
+    """The model is thread-safe and uses one core a call, so each worker may call it."""
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _square(cls, given: Any) -> Any:
+        return (given, given) if isinstance(given, int) else given
+
+
+class TargetSpec(InputSpec):
+    """The conventions of a pose estimator. See docs/targets.md."""
 
     outputs: tuple[Output, ...] = ()
     """What the model returns, in order. Not needed for a dict with these keys."""
     joints: tuple[str, ...] = ()
     """The name of a joint set, or each joint's name."""
-    size: tuple[_Side, _Side] = (256, 256)
-    """Input width and height."""
     framing: Literal["box", "hips", "frame"] = "box"
     """A box around the person; BlazePose's hip-centred, upright crop; or the camera's whole picture."""
     padding: float = Field(1.2, ge=1, le=5)
     """The crop's size over the person's."""
     visible_width: float = Field(1.0, gt=0.2, le=1)
     """The share of the input's width that the model looks at."""
-    normalisation: Literal["imagenet", "0..1", "-1..1", "0..255", "uint8"] | tuple[Triple, Triple] = "imagenet"
-    layout: Literal["nchw", "nhwc"] = "nchw"
-    channels: Literal["rgb", "bgr"] = "rgb"
-    tensors: bool = False
-    """Pass torch tensors to a plain function. An `nn.Module` always gets them."""
     coordinates: Literal["pixels", "0..1", "-1..1", "-0.5..0.5"] = "pixels"
     """Of 2D keypoints."""
     units: Literal["m", "dm", "cm", "mm"] = "m"
@@ -57,9 +70,6 @@ class TargetSpec(Settings):
     """Which of the model's 2D axes point right and down."""
     body: Path | None = None
     """The SMPL file that predicted rotations and betas refer to; by default the body that is rendered."""
-    batch_size: int = Field(16, ge=1, le=4096)
-    concurrent: bool = False
-    """The model is thread-safe and uses one core a call, so each worker may call it."""
 
     @field_validator("outputs", mode="before")
     @classmethod
@@ -73,11 +83,6 @@ class TargetSpec(Settings):
             raise unknown("joint set", given, JOINT_SETS, ", or list the names")
         return JOINT_SETS[given.lower()] if isinstance(given, str) else given
 
-    @field_validator("size", mode="before")
-    @classmethod
-    def _square(cls, given: Any) -> Any:
-        return (given, given) if isinstance(given, int) else given
-
     @field_validator("axes", "axes2d")
     @classmethod
     def _each_axis_once(cls, given: str, field: Any) -> str:
@@ -85,6 +90,16 @@ class TargetSpec(Settings):
         if sorted(re.sub(r"^[+-]", "", part.strip()) for part in given.split(",")) != list(letters):
             raise PexError(f"{given!r} must name each of {', '.join(letters)} once, with signs, as in 'x,-y,-z'.")
         return given
+
+    def to_pixels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the matrix and the offset that take the model's 2D points to pixels: `points @ matrix + offset`."""
+        axes = axes_matrix(self.axes2d)
+        scale, shift = TO_FRACTIONS.get(self.coordinates) or (1 / (np.abs(axes).T @ self.size), 0.0)
+        return (axes * scale).T * self.size, ((shift - 0.5) * axes.sum(axis=1) + 0.5) * self.size
+
+    def to_metres(self) -> np.ndarray:
+        """Return the matrix that takes the model's 3D points to metres along the crop's axes: `points @ matrix`."""
+        return METRES[self.units] * axes_matrix(self.axes).T
 
 
 def conventions_of_input(shape: list[int | None]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class OneFactor(TaskView):
     def __init__(self, inner: Task, name: str) -> None:
         super().__init__(inner)
         self._place, space = inner.factors[name][0], inner.search_space
-        self.neutral = inner.neutral[self._place]
+        self.neutral, self.anatomy = inner.neutral[self._place], None
         self.search_space = Space(space.low[self._place], space.high[self._place], {name: slice(0, len(self.neutral))})
 
     def whole(self, latents: np.ndarray) -> np.ndarray:

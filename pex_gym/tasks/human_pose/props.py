@@ -36,7 +36,9 @@ def _texture(source: Source, body: Body, stamp: str) -> Texture:
 
 
 @functools.lru_cache(512)
-def _background(source: Source, size: tuple[int, int], stamp: str) -> np.ndarray:
+def _background(source: Source | None, size: tuple[int, int], stamp: str) -> np.ndarray:
+    if source is None:
+        return np.full((size[1], size[0], 3), 255, np.uint8)
     picture = on_white(read_picture(source)) if isinstance(source, Path) else backdrops.background(source)
     return np.asarray(ImageOps.fit(picture, size))
 
@@ -62,8 +64,8 @@ class Props:
     def texture(self, index: int) -> Texture:
         return _texture(self._sources["clothing"][index], self.body, self._stamp)
 
-    def background(self, index: int, size: tuple[int, int]) -> np.ndarray | int:
-        return _background(self._sources["background"][index], size, self._stamp) if index >= 0 else 255
+    def background(self, index: int, size: tuple[int, int]) -> np.ndarray:
+        return _background(self._sources["background"][index] if index >= 0 else None, size, self._stamp)
 
     def occluder(self, index: int, size: tuple[int, int]) -> Image.Image:
         return _occluder(self._sources["occluder"][index], round(OCCLUDER_SHARE * size[1]), self._stamp)

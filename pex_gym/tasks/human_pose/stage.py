@@ -1,5 +1,6 @@
 """The simulator: from the factors' values to a posed body, a camera and a picture."""
 
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -7,10 +8,11 @@ import numpy as np
 from pex_gym.body.collision import SelfCollision
 from pex_gym.body.model import Body
 from pex_gym.body.outfits import skin_colours
-from pex_gym.kernels import kernel
+from pex_gym.kernels import element, kernel
 from pex_gym.render import camera, effects
 from pex_gym.render.scene import Light, Renderer, Surface, Views
 from pex_gym.rotations import from_turns
+from pex_gym.targets.framing import TORSO, window
 from pex_gym.targets.spec import TargetSpec
 from pex_gym.tasks.human_pose.props import Props
 from pex_gym.tasks.human_pose.scene import Values
@@ -18,7 +20,6 @@ from pex_gym.vectors import vertex_normals
 
 FACING_CAMERA = np.diag([1.0, -1.0, -1.0, 1.0])[:3]  #: from the body's axes to the camera's
 FRAME_HEIGHT = 2.6  #: metres that the uncropped picture spans at the pelvis
-_TORSO = ("left_hip", "right_hip", "left_shoulder", "right_shoulder")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +35,27 @@ class Posed:
         return Posed(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-def select(values: Values, rows: slice | np.ndarray) -> Values:
+def select(values: Values, rows: int | slice | np.ndarray) -> Values:
     """Return some rows of every factor."""
     return {name: value[rows] for name, value in values.items()}
 
 
+@element
+def extent(points: np.ndarray, centre: np.ndarray, out: np.ndarray) -> None:
+    """Set `out` to a mesh's box and its radius about `centre`, in the plane z = 1: left, top, right, bottom, radius."""
+    left, top, right, bottom, farthest = np.inf, np.inf, -np.inf, -np.inf, 0.0
+    for v in range(len(points)):
+        x, y = points[v, 0] / points[v, 2], points[v, 1] / points[v, 2]
+        left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
+        farthest = max(farthest, (x - centre[0]) ** 2 + (y - centre[1]) ** 2)
+    out[0], out[1], out[2], out[3], out[4] = left, top, right, bottom, math.sqrt(farthest)
+
+
 @kernel
 def _extents(vertices: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Return, in the plane z = 1, each mesh's box and its radius about `centres`: left, top, right, bottom, radius."""
     out = np.empty((len(vertices), 5))
     for b in range(len(vertices)):
-        left, top, right, bottom, farthest = np.inf, np.inf, -np.inf, -np.inf, 0.0
-        for v in range(vertices.shape[1]):
-            x, y = vertices[b, v, 0] / vertices[b, v, 2], vertices[b, v, 1] / vertices[b, v, 2]
-            left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
-            farthest = max(farthest, (x - centres[b, 0]) ** 2 + (y - centres[b, 1]) ** 2)
-        out[b, 0], out[b, 1], out[b, 2], out[b, 3], out[b, 4] = left, top, right, bottom, np.sqrt(farthest)
+        extent(vertices[b], centres[b], out[b])
     return out
 
 
@@ -58,8 +64,8 @@ class Stage:
 
     def __init__(self, body: Body, limits: np.ndarray, props: Props, renderer: Renderer, spec: TargetSpec) -> None:
         self.body, self.limits, self.props, self.renderer, self.spec = body, limits, props, renderer, spec
-        self.surface, self._collides = Surface(body.faces, body.uvs), SelfCollision(body)
-        self._torso = [body.keypoint_names.index(name) for name in _TORSO]
+        self.surface, self.collision = Surface(body.faces, body.uvs), SelfCollision(body)
+        self._torso = [body.keypoint_names.index(name) for name in TORSO]
 
     def shapes(self, values: Values) -> np.ndarray:
         """Return the shape values [B, 10] that shape and gender add up to."""
@@ -72,33 +78,26 @@ class Stage:
 
     def pose(self, values: Values) -> Posed:
         """Place the bodies before the camera, and frame them."""
+        vertices, normals, keypoints = self._meshes(values)
+        torso = keypoints[:, self._torso, :2] / keypoints[:, self._torso, 2:]
+        extents = self._extents(vertices, (torso[:, 0] + torso[:, 1]) / 2)
+        if self.spec.framing == "frame":  # the camera's own picture, whatever is in it
+            extents = np.outer(FRAME_HEIGHT / 2 / values["distance"][:, 0], [-1, -1, 1, 1, 1])
+        centres, heights, rolls = window(self.spec, torso, extents)
+        centres = centres + values["crop_shift"] * heights[:, None]
+        cameras = camera.crop(centres, heights * values["crop_scale"][:, 0], rolls, self.spec.size)
+        return Posed(vertices, normals, keypoints, cameras)
+
+    def _meshes(self, values: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         vertices = self.body.pose(values["pose"], from_turns(values["rotation"]), self.shapes(values), FACING_CAMERA)
         vertices[..., 2] += values["distance"].astype(np.float32)
-        keypoints = self.body.keypoints(vertices)
-        return Posed(
-            vertices, vertex_normals(vertices, self.body.faces), keypoints, self._frame(vertices, keypoints, values)
-        )
+        return vertices, vertex_normals(vertices, self.body.faces), self.body.keypoints(vertices)
 
-    def _frame(self, vertices: np.ndarray, keypoints: np.ndarray, values: Values) -> np.ndarray:
-        spec, torso = self.spec, keypoints[:, self._torso]
-        flat = torso[..., :2] / torso[..., 2:]
-        hips, rolls = (flat[:, 0] + flat[:, 1]) / 2, np.zeros(len(flat))
-        extents = _extents(vertices, hips)
-        aspect = spec.visible_width * spec.size[0] / spec.size[1]
-        if spec.framing == "hips":
-            up = (flat[:, 2] + flat[:, 3]) / 2 - hips
-            centres, heights, rolls = (
-                hips,
-                2 * spec.padding * extents[:, 4] / min(aspect, 1),
-                np.arctan2(up[:, 0], -up[:, 1]),
-            )
-        elif spec.framing == "box":
-            centres, sides = (extents[:, :2] + extents[:, 2:4]) / 2, extents[:, 2:4] - extents[:, :2]
-            heights = spec.padding * np.maximum(sides[:, 1], sides[:, 0] / aspect)
-        else:
-            centres, heights = np.zeros_like(hips), FRAME_HEIGHT / values["distance"][:, 0] / min(aspect, 1)
-        centres = centres + values["crop_shift"] * heights[:, None]
-        return camera.crop(centres, heights * values["crop_scale"][:, 0], rolls, spec.size)
+    def _extents(self, vertices: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        return _extents(vertices, centres)
+
+    def _collides(self, vertices: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        return self.collision(vertices, normals)
 
     def possible(self, posed: Posed, values: Values) -> np.ndarray:
         """Return which bodies are inside the joint limits, free of self-intersection and inside the frame."""
@@ -110,22 +109,26 @@ class Stage:
     def draw(self, posed: Posed, values: Values, size: tuple[int, int] | None = None) -> np.ndarray:
         """Return the pictures, uint8 [B, H, W, 3]."""
         size = size or self.spec.size
-        images = np.empty((len(posed.vertices), size[1], size[0], 3), np.uint8)
-        for image, index in zip(images, values["background"][:, 0], strict=True):
-            image[:] = self.props.background(int(index), size)
-        lights = np.array([Light()] * len(images))
+        images = self._stack([self.props.background(int(index), size) for index in values["background"][:, 0]])
+        self.renderer(self.surface, self.views(posed, values), images)
+        flawed = (values["occluder"] >= 0) | (values["blur"] > 0) | (values["noise"] > 0) | (values["jpeg"] < 100)
+        for b in np.flatnonzero(flawed):
+            self._spoil(images[b], select(values, b))
+        return images
+
+    def views(self, posed: Posed, values: Values) -> Views:
+        """Return what the renderer is given."""
+        lights = np.tile(Light(), (len(posed.cameras), 1))
         lights[:, :3] = values["light_position"]
         lights[:, 2:3] += values["distance"]
         lights[:, 3:6] *= values["light_intensity"]
         textures = [self.props.texture(int(index)) for index in values["clothing"][:, 0]]
-        views = Views(
-            posed.vertices, posed.normals, posed.cameras, lights, textures, skin_colours(values["skin"][:, 0])
-        )
-        self.renderer(self.surface, views, images)
-        for b, image in enumerate(images):
-            if (index := int(values["occluder"][b, 0])) >= 0:
-                effects.occlude(image, self.props.occluder(index, size), *values["occluder_place"][b])
-            effects.degrade(
-                image, values["blur"][b, 0], values["noise"][b, 0], values["jpeg"][b, 0], int(values["seed"][b])
-            )
-        return images
+        return Views(posed.vertices, posed.normals, posed.cameras, lights, textures, skin_colours(values["skin"][:, 0]))
+
+    def _stack(self, backgrounds: list[np.ndarray]) -> np.ndarray:
+        return np.stack(backgrounds)
+
+    def _spoil(self, image: np.ndarray, scene: Values) -> None:
+        if (index := int(scene["occluder"][0])) >= 0:
+            effects.occlude(image, self.props.occluder(index, image.shape[1::-1]), *scene["occluder_place"])
+        effects.degrade(image, scene["blur"][0], scene["noise"][0], scene["jpeg"][0], int(scene["seed"]))

@@ -8,24 +8,26 @@ import numpy as np
 from pex_gym.body.limits import chosen_limits
 from pex_gym.body.model import open_body
 from pex_gym.body.prior import open_prior
+from pex_gym.body.skeleton import LIMB_NUMBERS, mirror
 from pex_gym.body.smpl import read_smpl
 from pex_gym.body.vposer import read_any_prior
 from pex_gym.cache import json_hash
 from pex_gym.config import TaskConfig
-from pex_gym.errors import PexError
+from pex_gym.errors import PexError, require
 from pex_gym.factors import FactorSetting, difficulty
 from pex_gym.kernels import summing_kernel
-from pex_gym.parallel import shards, thread_map, usable_cores
+from pex_gym.parallel import batches, shards, thread_map, usable_cores
 from pex_gym.render.backends import renderer
+from pex_gym.targets.devices import GPU_BATCH, simulator_device
 from pex_gym.targets.loading import load_target
-from pex_gym.targets.target import Prediction, weights_hash
-from pex_gym.task import Evaluation, Explanation, Task
+from pex_gym.task import Anatomy, Evaluation, Explanation, Task
 from pex_gym.tasks.human_pose.explain import explain
 from pex_gym.tasks.human_pose.props import Props
 from pex_gym.tasks.human_pose.scene import Scene, Values
 from pex_gym.tasks.human_pose.scoring import Scorer
 from pex_gym.tasks.human_pose.stage import Stage, select
 from pex_gym.tasks.human_pose.wiring import Diagnosis, diagnose
+from pex_gym.tasks.pipeline import put_to_target
 
 _RANDOM = FactorSetting(mode="random")
 
@@ -84,6 +86,9 @@ class HumanPoseTask(Task):
 
         self.target = load_target(config.target, config.description, config.device)
         self.stage = Stage(body, limits, props, renderer(config.renderer), self.target.spec)
+        self.gpu_stage = None  #: the same stage, on the GPU that the target is on
+        if gpu := simulator_device(self.target.device, config.device, config.renderer):
+            self.gpu_stage = require("pex_gym.tasks.human_pose.gpu_stage", "cuda").GpuStage(self.stage, gpu)
         self.scorer = Scorer(body, self.target, config.h36m_regressor, config.joints)
         self.criterion = config.criterion or ("3d" if self.scorer.has_3d else "2d")
         if self.criterion == "3d" and not self.scorer.has_3d:
@@ -99,6 +104,8 @@ class HumanPoseTask(Task):
         self.repeatable = bool(self.target.fingerprint) and isinstance(config.renderer, str)
         self._markers = body.markers(self.scorer.names)
         self._angles = self.factors["pose"][1].stop if "pose" in self.factors else 0
+        if list(self.factors) == ["pose"] and prior.encoder:
+            self.anatomy = Anatomy(LIMB_NUMBERS, mirror, prior.encode)
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         return self.scene.decode(latents)
@@ -133,10 +140,14 @@ class HumanPoseTask(Task):
         valid = self._inside(parameters)
         if valid.any():
             values = self.values(parameters[valid], seeds[valid])
-            parts = [select(values, rows) for rows in shards(int(valid.sum()), self.workers, 32)]
-            valid[valid] = np.concatenate(
-                thread_map(lambda v: self.stage.possible(self.stage.pose(v), v), parts, self.workers)
+            count, stage = int(valid.sum()), self.gpu_stage or self.stage
+            cuts, workers = (
+                (batches(count, 8 * GPU_BATCH), 1)
+                if self.gpu_stage
+                else (shards(count, self.workers, 32), self.workers)
             )
+            parts = [select(values, rows) for rows in cuts]
+            valid[valid] = np.concatenate(thread_map(lambda v: stage.possible(stage.pose(v), v), parts, workers))
         return valid
 
     def pictures(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
@@ -148,33 +159,19 @@ class HumanPoseTask(Task):
 
     def observe(self, values: Values, wanted: np.ndarray) -> Evaluation:
         """Put to the target those `wanted` scenes of `values` that are possible."""
-        valid, spec = wanted.copy(), self.target.spec
+        valid, stage = wanted.copy(), self.gpu_stage or self.stage
 
         def photograph(rows: np.ndarray) -> dict[str, np.ndarray]:
             scene = select(values, rows)
-            posed = self.stage.pose(scene)
-            valid[rows] = kept = self.stage.possible(posed, scene)
+            posed = stage.pose(scene)
+            valid[rows] = kept = stage.possible(posed, scene)
             if not kept.any():
                 return {}
             if not kept.all():
                 posed, scene = posed[kept], select(scene, kept)
-            shot = {"true": posed.keypoints, "cameras": posed.cameras, "images": self.stage.draw(posed, scene)}
-            return ask(shot) if spec.concurrent else shot
+            return {"true": posed.keypoints, "cameras": posed.cameras, "images": stage.draw(posed, scene)}
 
-        def ask(shot: dict[str, np.ndarray]) -> Prediction:
-            return self.target(shot.pop("images")) | shot if shot else {}
-
-        def photograph_all(rows: np.ndarray) -> dict[str, np.ndarray]:
-            parts = [rows[shard] for shard in shards(len(rows), self.workers, min(spec.batch_size, 8))]
-            return _joined(thread_map(photograph, parts, self.workers))
-
-        rows = np.flatnonzero(valid)
-        if spec.concurrent:  # each worker takes its poses all the way, so no core waits for another
-            seen = photograph_all(rows)
-        else:  # the model has threads, or a GPU, of its own
-            seen = _joined(
-                [ask(photograph_all(rows[i : i + spec.batch_size])) for i in range(0, len(rows), spec.batch_size)]
-            )
+        seen = put_to_target(self.target, photograph, np.flatnonzero(valid), self.workers, bool(self.gpu_stage))
         if not seen:
             return Evaluation(np.zeros(len(valid)), np.zeros(len(valid)), valid, valid.copy())
         arrays = {}
@@ -200,11 +197,7 @@ class HumanPoseTask(Task):
         stage, spec = self.stage, self.target.spec
         return {
             "task": "human-pose",
-            "target": {
-                "name": self.target.name,
-                "sha256": self.target.fingerprint or weights_hash(self.target.model),
-                **spec.model_dump(mode="json"),
-            },
+            "target": self.target.protocol(),
             "body_sha256": stage.body.fingerprint,
             "target_body_sha256": self.scorer.model_body.fingerprint,
             "prior_sha256": self.scene.prior.fingerprint,
@@ -223,8 +216,3 @@ class HumanPoseTask(Task):
             },
             "renderer": getattr(self.config.renderer, "__name__", str(self.config.renderer)),
         }
-
-
-def _joined(parts: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    parts = [part for part in parts if part]
-    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]} if parts else {}

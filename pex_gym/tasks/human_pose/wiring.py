@@ -14,7 +14,6 @@ from pex_gym.body.skeleton import INDEX, JOINTS, mirror
 from pex_gym.factors import FACTORS
 from pex_gym.joints import JOINT_SETS, opposite
 from pex_gym.metrics import mpjpe
-from pex_gym.parallel import thread_map
 from pex_gym.render import camera
 from pex_gym.targets.spec import METRES, TO_FRACTIONS, TargetSpec, axes_matrix, axes_text
 from pex_gym.targets.target import Prediction, Target
@@ -22,6 +21,7 @@ from pex_gym.task import Panel
 from pex_gym.tasks.human_pose.scene import Values
 from pex_gym.tasks.human_pose.scoring import Scorer
 from pex_gym.tasks.human_pose.stage import Stage
+from pex_gym.tasks.pipeline import put_to_target
 
 POSES = 24
 #: Median millimetres on the easy poses, past which no working model should be.
@@ -127,10 +127,7 @@ def _misreading(points: np.ndarray, true: np.ndarray, names: tuple[str, ...], sc
 
 
 def _ask(target: Target, images: np.ndarray, workers: int) -> Prediction:
-    size = 1 if target.spec.concurrent else target.spec.batch_size
-    batches = [images[start : start + size].copy() for start in range(0, len(images), size)]
-    answers = thread_map(target, batches, workers if target.spec.concurrent else 1)
-    return {key: np.concatenate([answer[key] for answer in answers]) for key in answers[0]}
+    return put_to_target(target, lambda rows: {"images": images[rows]}, np.arange(len(images)), workers)
 
 
 def _prefers_reversed_channels(declared: np.ndarray, reversed_: np.ndarray) -> bool:

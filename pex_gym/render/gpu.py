@@ -1,0 +1,81 @@
+"""The renderer on a GPU: thin CUDA kernels over the CPU's per-vertex, per-face and per-pixel functions."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numba import cuda
+
+from pex_gym.errors import PexError
+from pex_gym.gpu import Gpu, cuda_kernel
+from pex_gym.parallel import batches
+from pex_gym.render.raster import face_edges, face_window, project_vertex, row_span, sample
+from pex_gym.render.scene import Surface, Views
+from pex_gym.render.shading import shade_pixel
+from pex_gym.vectors import row
+
+MOST_SAMPLES = 4  #: along a pixel's side
+_FOUND = MOST_SAMPLES**2
+_MEMORY = 1 << 29  # bytes of buffers and projected vertices at a time
+
+
+@cuda_kernel
+def project(count: int, vertices: Any, cameras: Any, samples: int, projected: Any) -> None:
+    for item in range(cuda.grid(1), count, cuda.gridsize(1)):
+        b, v = item // vertices.shape[1], item % vertices.shape[1]
+        project_vertex(row(vertices[b], v), cameras[b], samples, projected[b], v)
+
+
+@cuda_kernel
+def rasterise(count: int, projected: Any, faces: Any, two_sided: bool, buffers: Any) -> None:
+    window = 0, 0, buffers.shape[2] - 1, buffers.shape[1] - 1
+    for item in range(cuda.grid(1), count, cuda.gridsize(1)):
+        b, f = item // len(faces), item % len(faces)
+        x0, y0, x1, y1 = face_window(projected[b], faces[f, 0], faces[f, 1], faces[f, 2], window)
+        edges = face_edges(projected[b], faces[f, 0], faces[f, 1], faces[f, 2], two_sided)
+        for y in range(y0, y1 + 1 if edges[3] else y0):
+            first, last = row_span(edges, y, x0, x1)
+            for x in range(first, last + 1):
+                packed = sample(edges, x, y, f)
+                if packed:
+                    cuda.atomic.max(buffers, (b, y, x), packed)
+
+
+@cuda_kernel
+def shade(count: int, chosen: Any, canvas: Any, buffers: Any, samples: int, geometry: Any, look: Any) -> None:
+    """Shade the `chosen` views, which share a texture."""
+    (images, masks), (vertices, normals, projected, surface), (texture, tints, lights) = canvas, geometry, look
+    found, (height, width) = cuda.local.array((_FOUND, 4), np.int32), masks.shape[1:]
+    for item in range(cuda.grid(1), count, cuda.gridsize(1)):
+        b, py, px = chosen[item // (height * width)], item // width % height, item % width
+        own_geometry, own_look = (vertices[b], normals[b], projected[b], surface), (texture, row(tints, b), lights[b])
+        shade_pixel((images[b], masks[b]), (buffers[b], 0, 0, samples), own_geometry, own_look, px, py, found)
+
+
+class GpuRenderer:
+    """A `Renderer` whose images and masks are tensors on the device. Vertices and normals may be there already."""
+
+    def __init__(self, gpu: Gpu) -> None:
+        self.gpu = gpu
+
+    def __call__(self, surface: Surface, views: Views, images: Any, samples: int = 2) -> Any:
+        if samples > MOST_SAMPLES:
+            raise PexError(f"the GPU renderer takes at most {MOST_SAMPLES} samples along a pixel's side.")
+        gpu, (count, height, width) = self.gpu, images.shape[:3]
+        masks = gpu.empty(count, height, width, dtype=torch.uint8).zero_()
+        arrays = views.vertices, views.normals, views.cameras, np.float32(views.tints), np.float32(views.lights)
+        size = views.vertices.shape[1]
+        for rows in batches(count, max(_MEMORY // (8 * height * width * samples**2 + 40 * size), 1)):
+            vertices, normals, cameras, tints, lights = (gpu.put(array)[rows] for array in arrays)
+            projected = gpu.empty(len(vertices), size, 5, dtype=torch.float64)
+            buffers = gpu.empty(len(vertices), height * samples, width * samples, dtype=torch.int64).zero_()
+            gpu.launch(project, len(vertices) * size, vertices, cameras, samples, projected)
+            gpu.launch(
+                rasterise, len(vertices) * len(surface.faces), projected, surface.faces, surface.two_sided, buffers
+            )
+            canvas, geometry = (images[rows], masks[rows]), (vertices, normals, projected, surface.arrays)
+            for texture in dict.fromkeys(views.textures[rows]):
+                chosen = np.flatnonzero([other is texture for other in views.textures[rows]])
+                look = texture.arrays, tints, lights
+                gpu.launch(shade, len(chosen) * height * width, chosen, canvas, buffers, samples, geometry, look)
+        return masks

@@ -1,0 +1,118 @@
+"""What pose estimators and classifiers share: a callable, and how it wants its pictures."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pex_gym.errors import PexError, brief, require
+from pex_gym.kernels import kernel
+from pex_gym.targets.spec import NORMALISATIONS, InputSpec
+
+
+@kernel
+def _normalise(images: np.ndarray, scale: np.ndarray, shift: np.ndarray, out: np.ndarray) -> None:
+    for b in range(len(images)):
+        for y in range(images.shape[1]):
+            for channel in range(3):
+                for x in range(images.shape[2]):
+                    out[b, y, x, channel] = images[b, y, x, channel] * scale[channel] + shift[channel]
+
+
+def is_module(model: Any) -> bool:
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
+
+
+def weights_hash(model: Any) -> str:
+    """Return the SHA-256 of a torch module's weights, or nothing for any other model."""
+    if not is_module(model):
+        return ""
+    digest, torch = hashlib.sha256(), sys.modules["torch"]
+    for value in filter(torch.is_tensor, model.state_dict().values()):
+        digest.update(value.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def as_array(value: Any) -> np.ndarray:
+    return np.array(value.detach().cpu().double().numpy() if hasattr(value, "detach") else value, float)
+
+
+class ImageModel:
+    """`fingerprint` is a hash that changes whenever the model's answers might; with one, its baseline is cached."""
+
+    spec: InputSpec
+
+    def __init__(self, model: Callable[..., Any], name: str, fingerprint: str) -> None:
+        if not callable(model):
+            raise PexError(f"a target must be callable, and a {type(model).__name__} is not.")
+        self.model, self.fingerprint = model, fingerprint
+        self.name = name or getattr(model, "__name__", type(model).__name__)
+
+    def _weight(self) -> Any:
+        weights = self.model.parameters() if is_module(self.model) else ()  # type: ignore[attr-defined]
+        return next((weight for weight in weights if weight.is_floating_point()), None)
+
+    @property
+    def device(self) -> Any:
+        """Where a torch module's weights are; None for any other model."""
+        return getattr(self._weight(), "device", None)
+
+    def protocol(self) -> dict[str, Any]:
+        """Return the model's identity and conventions as JSON."""
+        digest = self.fingerprint or weights_hash(self.model)
+        return {"name": self.name, "sha256": digest, **self.spec.model_dump(mode="json")}
+
+    def prepare(self, images: Any) -> Any:
+        """Turn RGB pictures [B, H, W, 3] from 0 to 255 into the model's input. A tensor keeps its gradients."""
+        spec, given = self.spec, self.spec.normalisation
+        order = (0, 3, 1, 2) if spec.layout == "nchw" else (0, 1, 2, 3)
+        images = images[..., [2, 1, 0]] if spec.channels == "bgr" else images
+        if given == "uint8":
+            batch = (
+                np.ascontiguousarray(images.transpose(order))
+                if isinstance(images, np.ndarray)
+                else images.permute(order)
+            )
+        else:
+            mean, deviation = np.array(NORMALISATIONS[given] if isinstance(given, str) else given, np.float32)
+            scale, shift = 1 / (255 * deviation), -mean / deviation
+            if isinstance(images, np.ndarray):
+                batch = np.empty(images.transpose(order).shape, np.float32)
+                _normalise(images, scale, shift, batch.transpose(np.argsort(order)))
+            else:
+                images = images.float()
+                batch = (images * images.new_tensor(scale) + images.new_tensor(shift)).permute(order).contiguous()
+        if not (spec.tensors or is_module(self.model)):
+            return batch
+        tensor, weight = require("torch", "torch").as_tensor(batch), self._weight()
+        return (
+            tensor if weight is None else tensor.to(weight.device, weight.dtype if tensor.is_floating_point() else None)
+        )
+
+    def run(self, images: Any) -> Any:
+        """Return the model's own answer for RGB pictures, uint8 [B, H, W, 3]."""
+        batch = self.prepare(images)
+        try:
+            return self.model(batch) if isinstance(batch, np.ndarray) else self._infer(batch)
+        except PexError:
+            raise
+        except Exception as error:
+            raise PexError(
+                f"target {self.name!r} raised {brief(error)} (on {batch.dtype} input {list(batch.shape)}). "
+                "Fix the model, or its size, layout or normalisation."
+            ) from error
+
+    def _infer(self, batch: Any) -> Any:
+        torch, model = sys.modules["torch"], self.model
+        training = [module for module in model.modules() if module.training] if is_module(model) else []  # type: ignore[attr-defined]
+        try:
+            for module in training:  # evaluate, and hand the model back as it came
+                module.training = False
+            # A GPU's convolutions would by default round to 10 bits, and disagree with the CPU's.
+            with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+                return model(batch)
+        finally:
+            for module in training:
+                module.training = True
