@@ -14,8 +14,8 @@ from typing import Any, NoReturn
 import pex_gym
 from pex_gym import config
 from pex_gym.errors import PexError, unknown
-from pex_gym.report import tables
-from pex_gym.report.finding import baseline_sentence, finding
+from pex_gym.report import objects, sections, tables
+from pex_gym.report.finding import baseline_sentence, finding, unit
 from pex_gym.settings import Settings
 
 
@@ -36,7 +36,7 @@ def _checked(result: dict[str, Any]) -> str:
 
 def _at_threshold(*makers: Callable[[dict[str, Any]], tables.Table]) -> Callable[[dict[str, Any]], str]:
     return lambda result: "\n\n".join(
-        [f"Threshold: {result['threshold']:.0f} mm", *(str(make(result)) for make in makers)]
+        [f"Threshold: {result['threshold']:.0f}{unit(result)}", *(str(make(result)) for make in makers)]
     )
 
 
@@ -54,6 +54,15 @@ def _replayed(result: dict[str, Any]) -> str:
         lines.append(f"A fresh search found {fresh['distinct_modes']} modes in {fresh['queries']:,} queries.")
     verdict = "Passed" if result["passed"] else f"Failed: {'; '.join(result['objections'])}"
     return "\n".join([*lines, f"{verdict}. See {Path(result['out'], 'replay.json')}"])
+
+
+def _sectioned(make: Callable[[dict[str, Any]], list[sections.Section]]) -> Callable[[dict[str, Any]], str]:
+    return lambda result: "\n\n".join(str(part) for part in make(result) if part.text or part.table)
+
+
+def _exported(result: dict[str, Any]) -> str:
+    files = "coco.json, spin.npz, humandata.npz and labels.npz"
+    return f"Wrote {result['images']:,} pictures to {result['out']}, labelled in {files}. {result['note']}".strip()
 
 
 def _trained(result: dict[str, Any]) -> str:
@@ -74,25 +83,51 @@ class _Command:
     options: type[Settings]
     example: str
     show: Callable[[Any], str]
-    positional: str = ""
+    positional: str = ""  #: the options that are given without flags, separated by spaces
     function: str = ""  #: in `pex_gym`, where a package has the command's own name
+    hidden: tuple[str, ...] = ()  #: options that mean nothing to this command
 
 
+_POSES_ONLY = (*config.OBJECT_OPTIONS, "task")
 _COMMANDS = {
     "examine": _Command(config.ExamineConfig, "--target blazepose --criterion 2d --out runs/first", _examined),
-    "check": _Command(config.CheckConfig, "--target my_model.py:target", _checked),
+    "check": _Command(config.CheckConfig, "--target my_model.py:target", _checked, hidden=(*_POSES_ONLY, "resume")),
     "compare": _Command(
         config.CompareConfig,
         "--target blazepose-lite,blazepose-full",
         _at_threshold(tables.series_table, tables.transfer_table),
+        hidden=_POSES_ONLY,
     ),
     "benchmark": _Command(
         config.BenchmarkConfig,
         "--search scout,cma,random --budget 2000 --seeds 3",
         _at_threshold(tables.benchmark_table),
     ),
-    "study": _Command(config.StudyConfig, "lighting --agents 8", _at_threshold(tables.series_table), "factor"),
+    "study": _Command(
+        config.StudyConfig, "lighting --agents 8", _at_threshold(tables.series_table), "factor", hidden=_POSES_ONLY
+    ),
     "replay": _Command(config.ReplayConfig, "runs/first --target new.toml --max-failure-rate 0.2", _replayed, "run"),
+    "export": _Command(config.ExportConfig, "runs/first --samples 500 --out data/failures", _exported, "run"),
+    "finetune": _Command(
+        config.FinetuneConfig,
+        "--target blazepose --photos my_photos --out runs/tuned",
+        _sectioned(sections.finetuning),
+        hidden=(*_POSES_ONLY, "difficulty", "ray_address", "preset"),
+    ),
+    "evaluate": _Command(
+        config.EvaluateConfig,
+        "lspet --target blazepose,runs/tuned/model.tflite",
+        _sectioned(sections.evaluation),
+        "data",
+    ),
+    "objects": _Command(
+        config.ObjectsConfig,
+        "views car.obj --label jeep --up z --out runs/car",
+        lambda result: _sectioned(objects.sections)(result) if "analysis" in result else _examined(result),
+        "analysis mesh",
+        "analyse_objects",
+        (*config.HUMAN_OPTIONS, "task", "preset", "factor_budgets", "baseline_samples"),
+    ),
     "explore": _Command(config.ExploreConfig, "runs/first", str, "run", "open_explorer"),
     "report": _Command(config.ReportConfig, "runs/first", "Report: {}".format, "run", "build_report"),
     "train-prior": _Command(config.TrainPriorConfig, "my_bvh_folder --out prior.safetensors", _trained, "mocap"),
@@ -137,7 +172,8 @@ def _parser() -> _Parser:
         for key, field in command.options.model_fields.items():
             stated = isinstance(field.default, str | int | float | Path) and not isinstance(field.default, bool)
             text = f"{field.description} {f'(default: {field.default})' * stated}".replace("%", "%%")
-            if key == command.positional:
+            text = argparse.SUPPRESS if key in command.hidden else text
+            if key in command.positional.split():
                 sub.add_argument(key, nargs=None if field.is_required() else "?", help=text)
             elif field.annotation is bool:
                 sub.add_argument(_flag(key, field), action="store_true", help=text)
@@ -154,7 +190,11 @@ def _run(arguments: Sequence[str] | None) -> int:
     name = options.pop("command")
     command = _COMMANDS[name]
     if stray:
-        flags = [_flag(key, field) for key, field in command.options.model_fields.items() if key != command.positional]
+        flags = [
+            _flag(key, field)
+            for key, field in command.options.model_fields.items()
+            if key not in command.positional.split()
+        ]
         raise unknown("option", stray[0].partition("=")[0], flags, listing=f"See pex {name} --help")
     result = getattr(pex_gym, command.function or name.replace("-", "_"))(**options)
     print(command.show(result))

@@ -14,8 +14,22 @@ ERROR_CAP = 1000.0
 
 Threshold = Literal["auto"] | Annotated[float, Field(gt=0, lt=ERROR_CAP)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-_Commas = BeforeValidator(
-    lambda given: [part.strip() for part in given.split(",")] if isinstance(given, str) else given
+DEFAULT_CLASSIFIER = "timm/inception_v3.tv_in1k"
+
+
+def split_commas(given: Any) -> Any:
+    """Return the entries of a list, of text with commas, or of one value."""
+    if isinstance(given, str):
+        return [part.strip() for part in given.split(",")]
+    return given if isinstance(given, list | tuple) else [given]
+
+
+_Commas = BeforeValidator(split_commas)
+_Lower = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
+OBJECT_OPTIONS = ("mesh", "label", "target_label", "up", "texture", "light")
+HUMAN_OPTIONS = (
+    *("criterion", "joints", "difficulty", "factors", "backgrounds", "occluders", "textures"),
+    *("body", "uv_map", "h36m_regressor", "prior", "joint_range", "joint_limits"),
 )
 
 
@@ -23,7 +37,7 @@ class TaskConfig(Settings):
     """What is examined, and in what scene."""
 
     task: Any = "human-pose"
-    """human-pose, or analytic: a quick stand-in with known modes."""
+    """human-pose; object-pose, which --mesh implies; or analytic, a quick stand-in with known modes."""
     target: Any = "blazepose"
     """The model: a built-in name, module:attr, file.py:attr, hf:NAME, a model file or a TOML description."""
     description: Any = None
@@ -60,12 +74,48 @@ class TaskConfig(Settings):
     """Narrow the joint limits to hold this percentage of the prior's training poses."""
     joint_limits: Path | None = None
     """A TOML file of your own joint limits, in degrees."""
+    mesh: str | None = None
+    """For object-pose: a mesh file, or a built-in object such as school-bus, the default."""
+    label: int | str | None = None
+    """The object's true class, by number or name."""
+    target_label: int | str | None = None
+    """Seek this wrong class, rather than any."""
+    up: Annotated[Literal["x", "y", "z", "-x", "-y", "-z"] | None, _Lower] = None
+    """The mesh's axis that points up; by default y, or what a DAE file says."""
+    texture: str | None = None
+    """A picture to use where the mesh's own is missing, or none to do without."""
+    light: Literal["bright", "medium", "dark"] = "medium"
+    """The light on the object."""
     renderer: Any = "numba"
     """numba or pytorch3d."""
     workers: int | None = Field(None, ge=1, le=1024)
-    """Threads; by default one for each usable core. Results do not depend on it."""
+    """Threads, or Ray actors; by default one for each usable core. Results do not depend on it."""
+    ray_address: str | None = None
+    """A Ray cluster to send the queries to: auto, HOST:PORT, or local to start one here."""
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    """Where the torch models that pex loads are run: auto, cpu, cuda, cuda:N or mps."""
+    """Where the models that pex loads are run, and with them the simulator: auto, cpu, cuda, cuda:N or mps."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_objects(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = {
+            key: str(value) if key in ("mesh", "texture") and isinstance(value, Path) else value
+            for key, value in given.items()
+        }
+        given = ({"task": "object-pose"} if given.get("mesh") else {}) | given
+        return (
+            {"target": DEFAULT_CLASSIFIER} | given
+            if given.get("task", cls.model_fields["task"].default) == "object-pose"
+            else given
+        )
+
+    @model_validator(mode="after")
+    def _no_option_of_the_other_task(self) -> Self:
+        for task, foreign in (("human-pose", OBJECT_OPTIONS), ("object-pose", HUMAN_OPTIONS)):
+            for name in foreign if self.task == task else ():
+                if getattr(self, name) != TaskConfig.model_fields[name].get_default(call_default_factory=True):
+                    raise PexError(f"--{name.replace('_', '-')} has no meaning for the {task} task. Leave it out.")
+        return self
 
     @field_validator("factors")
     @classmethod
@@ -76,7 +126,9 @@ class TaskConfig(Settings):
 
     @model_validator(mode="after")
     def _no_unchecked_threshold(self) -> Self:
-        if self.skip_check and self.threshold == "auto":
+        if self.task == "object-pose" and self.threshold != "auto" and not 1 <= self.threshold < 100:
+            raise PexError("an object's --threshold is a percentage, from 1 to under 100.")
+        if self.skip_check and self.threshold == "auto" and self.task != "object-pose":
             raise PexError(
                 "--skip-check needs a number for --threshold: a wiring mistake would inflate an automatic one."
             )
@@ -94,6 +146,11 @@ _PATH_OPTIONS = (
     "h36m_regressor",
     "prior",
     "joint_limits",
+    "mesh",
+    "texture",
+    "data",
+    "images",
+    "photos",
 )
 
 
@@ -111,6 +168,8 @@ class RunConfig(TaskConfig):
 
     out: Path | None = None
     """A new folder for the results; by default one under runs/."""
+    resume: bool = False
+    """Go on with the stopped run in --out. Repeat its other options."""
     seed: Seed = 0
     """The same seed gives the same result."""
     env_config: Path | None = None
@@ -148,7 +207,8 @@ class ExamineConfig(RunConfig):
     factor_budgets: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """NAME=SHARE of the agents and queries, for each searched factor alone and for "joint". Each is 1 by default."""
     search: Any = "reinforce"
-    """The searcher: reinforce, reinforce-paper, scout, random, cma, cma-mae, ppo, sac, td3, a2c or module:Class."""
+    """The searcher: reinforce, reinforce-paper, scout, random, cma, cma-mae, ppo, sac, td3, a2c or module:Class;
+    for objects also zrs, fd and gradient."""
     search_options: dict[str, Any] = Field(default_factory=dict)
     """KEY=VALUE for the searcher."""
     region: Any = "inflate"
@@ -204,9 +264,9 @@ class SavedRunConfig(Settings):
     """The folder of an examination."""
     target: Any = None
     """The model; by default the run's own, if that is built in."""
-    description: Any = TaskConfig.model_fields["description"]
-    workers: int | None = TaskConfig.model_fields["workers"]  # type: ignore[assignment]
-    device: str = TaskConfig.model_fields["device"]  # type: ignore[assignment]
+    description: Any = TaskConfig.like("description")
+    workers: int | None = TaskConfig.like("workers")
+    device: str = TaskConfig.like("device")
 
 
 class ReplayConfig(SavedRunConfig):
@@ -214,7 +274,7 @@ class ReplayConfig(SavedRunConfig):
 
     run: Path
     """The folder of an examination."""
-    out: Path | None = RunConfig.model_fields["out"]  # type: ignore[assignment]
+    out: Path | None = RunConfig.like("out")
     seed: Seed = 0
     """Of the fresh samples."""
     mode: int | None = Field(None, ge=1)
@@ -229,9 +289,170 @@ class ReplayConfig(SavedRunConfig):
     """Queries for the fresh search."""
 
 
+class ExportConfig(Settings):
+    """Write labelled pictures from a run's regions, as COCO keypoints, SPIN's npz and HumanData."""
+
+    run: Path = ReplayConfig.like("run")
+    out: Path | None = RunConfig.like("out")
+    seed: Seed = ReplayConfig.like("seed")
+    workers: int | None = TaskConfig.like("workers")
+    samples: int = Field(500, ge=1, le=10**7)
+    """Pictures of each mode."""
+
+
+class TrainingConfig(Settings):
+    """The options of Algorithm 3."""
+
+    seed: Seed = RunConfig.like("seed")
+    loops: int = Field(6, ge=1, le=1000)
+    """Times to examine the model and then train it."""
+    steps: int = Field(500, ge=1, le=10**8)
+    """Training steps in each loop."""
+    batch_size: int = Field(16, ge=1, le=4096)
+    """Pictures in each step."""
+    samples: int = Field(500, ge=1, le=100_000)
+    """Added to the adversary set from each failure mode."""
+    share: float = Field(0.1, ge=0, le=1)
+    """Of each batch that comes from the adversary set."""
+    learning_rate: float = Field(1e-3, gt=0, le=1)
+    """Adam's, as the model was first trained with."""
+    discount: float = Field(0.05, gt=0, le=1)
+    """What that rate is multiplied by."""
+    freeze: float = Field(0.2, ge=0, lt=1)
+    """The share of the model's weight tensors, counted from its input, to leave as they are."""
+
+
+class FinetuneConfig(TrainingConfig, ExamineConfig):
+    """Train a model's failures away, and test it on a scene that training never saw."""
+
+    curriculum: Literal["mixed", "easy", "standard", "hard", "random"] = "mixed"
+    """mixed is a third each of easy, standard and hard. random takes as many poses at random, with no search."""
+    data: Path | None = None
+    """Your training set, in a form that pex evaluate reads; by default ordinary poses in varied scenes."""
+    images: Path | None = None
+    """The folder of its pictures, if they are not where its layout puts them."""
+    photos: Path | None = None
+    """A folder of unlabelled photographs of people, on which the model is held to its old answers."""
+    photo_share: float = Field(0.35, ge=0, le=1)
+    """Of the original data that those replace."""
+    agents: int = Field(40, ge=1, le=10_000)
+    """Failure modes to find in each loop."""
+    baseline_samples: int = Field(1000, ge=1000, le=1_000_000)
+    """Ordinary poses to score before each search."""
+    certificate_samples: int = Field(10, ge=10, le=100_000)
+    """Fresh samples that certify and measure each region."""
+    test_budget: int = Field(4000, ge=20, le=10**9)
+    """Queries for each search in the test, before and after."""
+    test_seeds: int = Field(1, ge=1, le=1000)
+    """Searches in the test."""
+
+
+class ObjectsConfig(TrainingConfig, ExamineConfig):
+    """Find and study the poses of objects that fool a classifier."""
+
+    analysis: Literal[
+        "views",
+        "poses",
+        "search",
+        "lights",
+        "landscape",
+        "sensitivity",
+        "smallest",
+        "targeted",
+        "transfer",
+        "neighbours",
+        "train",
+    ] = "poses"
+    """views, poses, search, lights, landscape, sensitivity, smallest, targeted, transfer, neighbours or train."""
+    mesh: str | None = None
+    """Mesh files, built-in objects or CSV lists of them, separated by commas. By default those built in."""
+    task: Any = "object-pose"
+    target: Any = DEFAULT_CLASSIFIER
+    """A timm or transformers classifier or detector by hub name or folder, module:attr, an ONNX file or a TOML file."""
+    threshold: Threshold = "auto"
+    """For search: the percentage above which a wrong label is a failure. auto is 70."""
+    skip_check: bool = False
+    """Go on even if the model does not know the object upright."""
+    search: Any = None
+    """The searcher, by default scout. For targeted, several separated by commas; by default scout,zrs,fd."""
+    agents: int = Field(8, ge=1, le=10_000)
+    """For search: the failure modes to find."""
+    budget: int | None = Field(None, ge=20, le=10**9)
+    """The most queries: for search, by default 310 for each agent; for each targeted trial, 2,200."""
+    poses: int = Field(100, ge=1, le=10**7)
+    """Random poses of each object, under each light."""
+    distances: Annotated[tuple[Annotated[float, Field(ge=2, le=30)], ...], _Commas, Field(min_length=1)] = (8.0,)
+    """For views: separated by commas. By default 8, where an object fills the picture."""
+    grid: int = Field(12, ge=2, le=1000)
+    """For landscape: steps of pitch, and of roll."""
+    starts: int = Field(5, ge=1, le=10_000)
+    """For sensitivity and smallest: correct poses to start from."""
+    values: int = Field(100, ge=1, le=100_000)
+    """For sensitivity and smallest: changes to try from each, for each parameter."""
+    targets: int = Field(5, ge=1, le=50)
+    """For targeted: wrong labels to seek."""
+    trials: int = Field(1, ge=1, le=1000)
+    """For targeted: of each searcher on each."""
+    to: Annotated[tuple[Any, ...], _Commas, Field(min_length=1)] = ("timm/resnet50.a1_in1k",)
+    """For transfer: the other models, separated by commas. By default timm/resnet50.a1_in1k."""
+    photos: Path | None = None
+    """A folder of photographs: for neighbours, to look through; for train, to hold the model to its old answers on."""
+    held_out: str | None = None
+    """For train: objects to test on alone, given as the others are. By default a variant of each built-in one."""
+    samples: int = Field(200, ge=1, le=100_000)
+    """For train: random poses tried on each object in each loop. For transfer: the most failures passed on."""
+    loops: int = Field(3, ge=1, le=1000)
+    """For train: times to gather failures and then train."""
+    steps: int = Field(100, ge=1, le=10**8)
+    """For train: steps in each loop."""
+    share: float = Field(0.5, ge=0, le=1)
+    """For train: of each batch that is failures."""
+
+
+class EvaluateConfig(Settings):
+    """Score models on labelled photographs."""
+
+    data: Path
+    """A COCO .json, a HumanData or SPIN .npz, or the folder of LSP, LSPET, 3DPW, AIST++ or an export."""
+    target: Annotated[tuple[Any, ...], _Commas, Field(min_length=1, max_length=50)] = ("blazepose",)
+    """The models, separated by commas. The later ones are compared with the first. By default blazepose."""
+    description: Any = TaskConfig.like("description")
+    images: Path | None = FinetuneConfig.like("images")
+    split: Literal["test", "validation", "train"] = "test"
+    """Of 3DPW."""
+    subset: Path | None = None
+    """A CSV file whose column "file" lists the pictures to use. Results are also given by each other column."""
+    extreme: int | None = Field(None, ge=0, le=31)
+    """Use only poses with more than this many latent values past 1. The paper's extreme subset is 15."""
+    limit: int = Field(40_000, ge=1, le=1_000_000)
+    """The most people to score, chosen at random."""
+    run: Path | None = None
+    """An examination of the first model: find the real poses most like its failure modes."""
+    neighbours: int = Field(5, ge=1, le=1000)
+    """For each mode."""
+    twins: int = Field(0, ge=0, le=5000)
+    """Also score the first model on the synthetic twins of this many people."""
+    masks: Path | None = None
+    """For twins: where each person shows, as MASKS/<the picture's folder>/<its name>.png."""
+    body: Path | None = TaskConfig.like("body")
+    h36m_regressor: Path | None = TaskConfig.like("h36m_regressor")
+    prior: Path | None = TaskConfig.like("prior")
+    out: Path | None = RunConfig.like("out")
+    seed: Seed = RunConfig.like("seed")
+    workers: int | None = TaskConfig.like("workers")
+    device: str = TaskConfig.like("device")
+
+
 class ExploreConfig(SavedRunConfig):
     """Turn failures over by hand, on a local page."""
 
+    run: Path | None = None
+    """The folder of an examination, a mesh file or a built-in object."""
+    mesh: str | None = None
+    """The same object, as a flag."""
+    label: int | str | None = TaskConfig.like("label")
+    up: str | None = TaskConfig.like("up")
+    texture: str | None = TaskConfig.like("texture")
     out: Path | None = None
     """The folder for saved cases; by default cases/ in the run."""
     host: str = "127.0.0.1"

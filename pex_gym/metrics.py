@@ -1,7 +1,11 @@
 """Errors between predicted and true points [..., J, D], in the points' own unit, and summaries of them."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import betaincinv, stdtrit
+
+_RESAMPLES = 2000
 
 
 def mpjpe(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -39,6 +43,15 @@ def mean_interval(values: list[float]) -> list[float] | None:
         return None
     half = stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / np.sqrt(len(values))
     return [float(np.mean(values) - half), float(np.mean(values) + half)]
+
+
+def bootstrap_interval(statistic: Callable[..., float], *samples: np.ndarray) -> list[float]:
+    """Return the 95% percentile interval of `statistic(*samples)`, resampling the rows of each on its own."""
+    rng = np.random.default_rng(0)
+    values = [
+        statistic(*(rows[rng.integers(len(rows), size=len(rows))] for rows in samples)) for _ in range(_RESAMPLES)
+    ]
+    return np.percentile(values, [2.5, 97.5]).tolist()
 
 
 def geometric_mean(values: np.ndarray) -> float:

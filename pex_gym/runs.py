@@ -1,21 +1,24 @@
 """A run's folder: JSON, plain arrays and pictures. docs/runs.md gives the format."""
 
+import contextlib
 import datetime
 import importlib.metadata
 import io
 import json
 import platform
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 from PIL import Image
 
 from pex_gym.cache import write_atomically
 from pex_gym.errors import PexError
 
 FORMAT_VERSION = 1
-_CLAIM = ".pex-run"
+_CLAIM, _LOCK = ".pex-run", ".pex-lock"
 
 
 def versions() -> dict[str, str]:
@@ -25,14 +28,29 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: entry.version for name, entry in found.items() if entry}
 
 
-def vacant_folder(out: Path | None, command: str) -> Path:
-    """Return where a new run goes, or refuse if something is there. Nothing is made until `Run.claim`."""
+def vacant_folder(out: Path | None, command: str, resume: bool = False) -> Path:
+    """Return where a run goes, or refuse if something is there. Nothing is made until `Run.claim`."""
+    if resume and not out:
+        raise PexError("--resume needs the stopped run's folder as --out, and the options that it was started with.")
     folder = out or Path("runs") / f"{command}-{datetime.datetime.now():%Y%m%d-%H%M%S-%f}"[:-3]
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if (folder / _CLAIM).exists() and resume:
+        return folder
+    # A run that was killed as it made its claim leaves only the lock, or scratch.
+    if folder.exists() and (
+        not folder.is_dir() or any(not path.name.startswith((_LOCK, f".{_CLAIM}")) for path in folder.iterdir())
+    ):
         raise PexError(
-            f"{folder} already holds a run or other files, and nothing is overwritten. Choose another --out."
+            f"{folder} already holds a run or other files, and nothing is overwritten. Choose another --out"
+            + (", or go on with a stopped run by adding --resume." if (folder / _CLAIM).exists() else ".")
         )
     return folder
+
+
+def _difference(old: Any, new: Any, name: str = "protocol") -> str:
+    """Name the first place where two JSON values differ."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return next(filter(None, (_difference(old.get(key), new.get(key), key) for key in {**new, **old})), "")
+    return "" if old == new else f"{name} was {str(old)[:80]} and is now {str(new)[:80]}"
 
 
 class Run:
@@ -42,14 +60,32 @@ class Run:
         self.folder = folder
 
     @classmethod
-    def claim(cls, folder: Path) -> "Run":
-        """Make `folder` this process's own. Of two processes that try at once, one is refused."""
+    @contextlib.contextmanager
+    def claim(cls, folder: Path, protocol: dict[str, Any], resume: bool = False) -> Iterator["Run"]:
+        """Hold `folder` for this process. With `resume` it may hold a run of the same `protocol`."""
         folder.mkdir(parents=True, exist_ok=True)
+        lock, claim, text = FileLock(folder / _LOCK), folder / _CLAIM, json.dumps(protocol)
         try:
-            (folder / _CLAIM).touch(exist_ok=False)
-        except FileExistsError:
-            raise PexError(f"another run has just started in {folder}. Choose another --out.") from None
-        return cls(folder)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise PexError(f"another process is writing a run in {folder}. Wait, or choose another --out.") from None
+        try:
+            if not claim.exists():
+                write_atomically(claim, text.encode())
+            elif not resume:
+                raise PexError(f"another run has just started in {folder}. Choose another --out.")
+            elif not claim.stat().st_size:
+                raise PexError(f"the run in {folder} was made by a version that cannot resume. Choose another --out.")
+            elif difference := _difference(json.loads(claim.read_bytes()), json.loads(text)):
+                raise PexError(f"cannot resume {folder}: its {difference}. Repeat the command that started it.")
+            yield cls(folder)
+        finally:
+            lock.release()
+
+    def finished(self, name: str) -> dict[str, Any] | None:
+        """Return the content of the JSON file `name`, if it is that of a complete run."""
+        content = self.read_json(name) if (self.folder / name).exists() else None
+        return content if content and content.get("complete") else None
 
     def write_json(self, name: str, content: dict[str, Any]) -> dict[str, Any]:
         """Write `content` with the format's version, and return it as it will be read back."""

@@ -1,12 +1,14 @@
 """The base of every configuration object, and TOML files that fill them."""
 
+import copy
+import csv
 import tomllib
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pex_gym.errors import PexError, unknown
+from pex_gym.errors import PexError, brief, unknown
 
 
 class Settings(BaseModel):
@@ -20,6 +22,11 @@ class Settings(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @classmethod
+    def like(cls, name: str) -> Any:
+        """Return the default, limits and help of a field, for another class's field of the same meaning."""
+        return copy.copy(cls.model_fields[name])
 
     @classmethod
     def create(cls, **options: Any) -> Self:
@@ -49,3 +56,19 @@ def read_toml(path: str | Path) -> dict[str, Any]:
     except (OSError, ValueError) as error:
         raise PexError(f"cannot read {path} as TOML: {error}.") from error
     return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def read_csv(path: Path, needed: str) -> list[dict[str, str]]:
+    """Return the rows of a CSV file, as a spreadsheet saves it, by heading in lower case. One must be `needed`."""
+    try:
+        data = path.read_bytes()
+        lines = (
+            data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").strip().splitlines(True)
+        )
+        table = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
+        headings = [heading.strip().lower() for heading in next(table)]
+        if headings.count(needed) != 1:
+            raise ValueError(f"its headings are {', '.join(headings)}")
+        return [dict(zip(headings, map(str.strip, row), strict=True)) for row in table if any(map(str.strip, row))]
+    except (OSError, csv.Error, ValueError, IndexError) as error:
+        raise PexError(f'cannot read {path} as a UTF-8 CSV file with a column "{needed}" ({brief(error)}).') from error

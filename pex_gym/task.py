@@ -19,12 +19,17 @@ class Space:
     groups: dict[str, slice]  #: coordinates that belong together, such as one joint's; parents come first
     discrete: tuple[int, ...] = ()  #: coordinates that choose from a set; jitter and regions leave them alone
     unsized: tuple[int, ...] = ()  #: coordinates in another unit, which Region Size leaves out
+    periodic: tuple[int, ...] = ()  #: angles, whose two ends are the same place
 
     @property
     def size(self) -> int:
         return len(self.low)
 
     def clip(self, points: np.ndarray) -> np.ndarray:
+        """Return the nearest points in the box. Periodic coordinates wrap around."""
+        if self.periodic:
+            beyond = ~self.without(self.periodic) & ((points < self.low) | (points > self.high))
+            points = np.where(beyond, self.low + (points - self.low) % (self.high - self.low), points)
         return np.clip(points, self.low, self.high)
 
     def uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -51,13 +56,29 @@ class Evaluation:
     valid: np.ndarray  #: [B]
     answered: np.ndarray  #: [B]; False where the target gave no usable prediction, which has the capped error
     prediction: dict[str, np.ndarray] = field(default_factory=dict)  #: the task's own arrays [B, ...]
+    label: np.ndarray | None = None  #: [B]; a classifier's answer. Failures with different labels are different modes
 
     def __getitem__(self, rows: Any) -> "Evaluation":
-        arrays = (self.score, self.severity, self.valid, self.answered)
-        score, severity, valid, answered = (array[rows] for array in arrays)
-        return Evaluation(
-            score, severity, valid, answered, {key: value[rows] for key, value in self.prediction.items()}
-        )
+        columns: dict[str, Any] = {name: value[rows] for name, value in self._columns().items()}
+        return Evaluation(**columns, prediction={key: value[rows] for key, value in self.prediction.items()})
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in vars(self).items() if name != "prediction" and value is not None}
+
+    @staticmethod
+    def concatenate(parts: Sequence["Evaluation"]) -> "Evaluation":
+        """Join outcomes. A part with nothing valid may lack the predictions, and gets zeros."""
+        full = max(parts, key=lambda part: len(part.prediction))
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts]) for name in full._columns()
+        }
+        prediction = {
+            key: np.concatenate(
+                [part.prediction.get(key, np.zeros((len(part.valid), *like.shape[1:]), like.dtype)) for part in parts]
+            )
+            for key, like in full.prediction.items()
+        }
+        return Evaluation(**columns, prediction=prediction)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +122,9 @@ class Task(ABC):
     neutral: np.ndarray  #: the latent of the most ordinary case
     factors: dict[str, tuple[slice, slice]]  #: where each searched factor lies in a latent, and in parameters
     anatomy: Anatomy | None = None
+    #: Latents of fixed, easy cases. A task that has them uses them as its baseline, and keeps its least threshold.
+    reference: np.ndarray | None = None
+    labelled: bool = False  #: whether outcomes have labels. A descriptor then ends with one, which is -1 until known
     repeatable: bool = False  #: whether `protocol` fixes every result, so that a baseline may be cached
     queries: int = 0  #: spent so far
 
@@ -143,6 +167,10 @@ class Task(ABC):
     def check(self) -> None:  # noqa: B027 (optional)
         """Raise a `PexError` if the target is wired wrongly."""
 
+    def baseline_facts(self) -> dict[str, Any]:
+        """Return whatever else, as JSON, belongs in the summary of the baseline."""
+        return {}
+
     def evaluate(self, parameters: np.ndarray, seeds: np.ndarray | Sequence[int]) -> Evaluation:
         """Query the target on each valid row of `parameters` [B, d]. `seeds` [B] fix what is random in each scene."""
         parameters, seeds = np.asarray(parameters, float), np.asarray(seeds)
@@ -164,6 +192,7 @@ class TaskView(Task):
         self.search_space, self.region_space = inner.search_space, inner.region_space
         self.merge_distance, self.least_threshold = inner.merge_distance, inner.least_threshold
         self.neutral, self.factors, self.anatomy = inner.neutral, inner.factors, inner.anatomy
+        self.reference, self.labelled, self.repeatable = inner.reference, inner.labelled, inner.repeatable
 
     def decode(self, latents: np.ndarray) -> np.ndarray:
         return self.inner.decode(latents)
@@ -194,3 +223,6 @@ class TaskView(Task):
 
     def check(self) -> None:
         self.inner.check()
+
+    def baseline_facts(self) -> dict[str, Any]:
+        return self.inner.baseline_facts()

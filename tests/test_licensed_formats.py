@@ -178,6 +178,11 @@ def assert_decodes_to(path, latents, matrices):
     np.testing.assert_allclose(ours, matrices.detach().reshape(-1, 3, 3), atol=2e-4)
 
 
+def assert_encodes_as(model, path):
+    poses = torch.randn(8, 63)
+    np.testing.assert_allclose(read_any_prior(path).encode(poses.numpy()), model.encode(poses).mean.detach(), atol=1e-4)
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_vposer_checkpoints_decode_as_a_torch_network_does(version, tmp_path):
     torch.manual_seed(0)
@@ -205,6 +210,7 @@ def test_vposer_v1_decodes_as_human_body_prior_does(tmp_path):
     model = pytest.importorskip("human_body_prior.train.vposer_smpl").VPoser(512, 32, [1, 21, 3]).eval()
     torch.save(model.state_dict(), path := tmp_path / "v1.pt")
     assert_decodes_to(path, latents := torch.randn(8, 32), model.decode(latents, "matrot"))
+    assert_encodes_as(model, path)
 
 
 def test_vposer_v2_decodes_as_human_body_prior_does(tmp_path):
@@ -212,6 +218,7 @@ def test_vposer_v2_decodes_as_human_body_prior_does(tmp_path):
     model = pytest.importorskip("human_body_prior.models.vposer_model").VPoser(sizes).eval()
     torch.save({"state_dict": model.state_dict(prefix="vp_model.")}, path := tmp_path / "v2.ckpt")
     assert_decodes_to(path, latents := torch.randn(8, 32), model.decode(latents)["pose_body_matrot"])
+    assert_encodes_as(model, path)
 
 
 @pytest.mark.parametrize("layout", ["spin", "mmhuman3d"])

@@ -1,5 +1,6 @@
 """Find a searcher or a region grower by name."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,9 @@ _AGENTS = {
         "random": "blackbox:RandomSearch",
         "cma": "blackbox:Cma",
         "cma-mae": "blackbox:CmaMae",
+        "zrs": "strike:Zrs",
+        "fd": "strike:FiniteDifferences",
+        "gradient": "strike:RenderedGradients",
         "ppo": "deep_rl:Ppo",
         "a2c": "deep_rl:A2c",
         "sac": "deep_rl:Sac",
@@ -52,6 +56,14 @@ def make_agent(kind: str, choice: Any, options: dict[str, Any]) -> tuple[str, An
         return name, choice.create(**options) if issubclass(choice, Settings) else choice(**options)
     except (TypeError, PexError) as error:
         raise PexError(f"{role} {name}: {error if isinstance(error, PexError) else brief(error)}") from error
+
+
+def make_agents(kind: str, choices: Sequence[Any], options: dict[str, Any]) -> dict[str, Any]:
+    """Return several searchers or growers, by name."""
+    agents = dict(make_agent(kind, choice, options) for choice in choices)
+    if len(agents) < len(choices):
+        raise PexError("two entries have the same name. Put each set-up in a TOML file with a name of its own.")
+    return agents
 
 
 def agent_protocol(name: str, agent: Any) -> dict[str, Any]:

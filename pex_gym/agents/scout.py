@@ -54,8 +54,8 @@ class Scout(ChoosySearcher):
     round both harvests, close to the known modes, and ranges, at least twice the merging distance from them.
     """
 
-    warm_up: int = Field(160, ge=8)
-    """Random poses tried first."""
+    warm_up: int | None = Field(None, ge=8)
+    """Random poses tried first; by default five for each dimension of the search space."""
     batch: int = Field(16, ge=1)
     """Candidates harvested in a round."""
     rangers: int = Field(12, ge=0)
@@ -79,7 +79,9 @@ class Scout(ChoosySearcher):
 
     def run(self, search: Search) -> None:
         settings = None
-        seen = self._try_at_random(search, min(self.warm_up, search.remaining // 3))
+        seen = self._try_at_random(
+            search, min(self.warm_up or 5 * search.task.search_space.size, search.remaining // 3)
+        )
         for turn in range(search.budget):
             if len(seen) < 8:
                 seen += self._try_at_random(search, self.batch)

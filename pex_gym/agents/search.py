@@ -26,6 +26,7 @@ class _Budgeted(TaskView):
         super().__init__(inner)
         self.budget, self._tries, self._on_queries = budget, 0, on_queries
         self.history: list[float] = []  #: the severity of each query
+        self.labels: dict[bytes, int] = {}  #: by parameters, if the task has labels
 
     def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
         self._tries += len(parameters)
@@ -33,6 +34,8 @@ class _Budgeted(TaskView):
             raise SearchOver
         outcome = self.inner.evaluate(parameters, seeds)
         self.history += outcome.severity[outcome.valid].tolist()
+        if outcome.label is not None:
+            self.labels.update(zip(map(np.ndarray.tobytes, parameters), outcome.label.tolist(), strict=True))
         self._on_queries(int(outcome.valid.sum()))
         return outcome
 
@@ -108,6 +111,8 @@ class Search:
         latents, task = self.task.search_space.clip(latents), self.task
         centres = task.decode(latents)
         descriptors = task.describe(centres)
+        if task.labelled:
+            descriptors[:, -1] = [task.labels.get(centre.tobytes(), -1) for centre in centres]
         waiting = np.flatnonzero(task.valid(centres, draw_seeds(self._confirming, len(centres)))).tolist()
         while waiting := [i for i in waiting if self.novelty(descriptors[[i]])[0] > task.merge_distance]:
             room = min(max(self.remaining // TRIALS, 1), (self.goal or np.inf) - len(self.modes))
@@ -121,7 +126,9 @@ class Search:
             waiting = [i for i in waiting if i not in group]
             for i, failure in zip(group, confirm(task, centres[group], self.threshold, self._confirming), strict=True):
                 results[i] = failure
-                if failure:
+                if failure and task.labelled:  # the label that most of its samples get is the one that counts
+                    descriptors[i, -1] = failure.outcome.label
+                if failure and self.novelty(descriptors[[i]])[0] > task.merge_distance:
                     self.modes.append(Mode(latents[i], failure, task.queries))
                     self.descriptors = np.vstack([self.descriptors, descriptors[i]])
                     if (task.distance(descriptors[[i]], self.far_apart) > 2 * task.merge_distance).all():

@@ -1,85 +1,18 @@
 """Read the user's SMPL, SMPL-H or SMPL-X files, without chumpy and without running anything in them."""
 
-import pickle
-import zipfile
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from pex_gym.body.model import Body
 from pex_gym.body.skeleton import JOINTS, PARENTS
 from pex_gym.cache import file_hash
 from pex_gym.errors import PexError, brief
 from pex_gym.joints import JOINT_SETS, LIMBS
+from pex_gym.pickles import UNREADABLE, dense, read_arrays
 
 _MOST_SHAPES = 300  # SMPL-X stores its facial expressions after these
 _NOSE = {6890: 332, 10475: 9120}  # the vertex, by the mesh's size
-_UNREADABLE = (
-    pickle.UnpicklingError,
-    zipfile.BadZipFile,
-    EOFError,
-    KeyError,
-    IndexError,
-    AttributeError,
-    TypeError,
-    ValueError,
-)
-
-
-class _Inert:
-    """Stands in for a pickled chumpy array or sparse matrix: it keeps the state and does nothing."""
-
-    kind = ""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.state = state
-
-    def dense(self) -> np.ndarray:
-        state = self.state
-        if "x" in state:
-            return np.asarray(state["x"])
-        if "idxs" in state:  # a selection from another array, as in files cut down to ten shapes
-            return _dense(state["a"]).ravel()[state["idxs"]].reshape(state["preferred_shape"])
-        layout = sparse.csr_array if self.kind.startswith("csr") else sparse.csc_array
-        matrix = layout((state["data"], state["indices"], state["indptr"]), state.get("_shape") or state["shape"])
-        matrix.check_format(full_check=True)
-        return matrix.toarray()
-
-
-def _dense(value: Any) -> np.ndarray:
-    return value.dense() if isinstance(value, _Inert) else np.asarray(value)
-
-
-class _DataOnly(pickle.Unpickler):
-    """Builds arrays and plain containers, and refuses everything else."""
-
-    def find_class(self, module: str, name: str) -> Any:
-        package = module.partition(".")[0]
-        if package == "chumpy" or (module.startswith("scipy.sparse") and name.startswith(("csc_", "csr_"))):
-            return type("Inert", (_Inert,), {"kind": name})
-        if package == "numpy" and name in ("ndarray", "dtype"):
-            return getattr(np, name)
-        if package == "numpy" and name in ("_reconstruct", "scalar", "_frombuffer"):
-            return super().find_class(
-                "numpy._core.numeric" if name == "_frombuffer" else "numpy._core.multiarray", name
-            )
-        if (module, name) == ("_codecs", "encode"):
-            return lambda text, encoding: text.encode("latin1")
-        if package in ("copy_reg", "copyreg") and name == "_reconstructor":
-            return lambda kind, base, state: object.__new__(kind)
-        if package in ("__builtin__", "builtins") and name in ("object", "set"):
-            return {"object": object, "set": set}[name]
-        raise pickle.UnpicklingError(f"it asks for {module}.{name}, which is not data")
-
-
-def _read_arrays(path: Path) -> Mapping[str, Any]:
-    if path.suffix.lower() == ".npz":
-        return np.load(path)
-    with path.open("rb") as file:
-        return _DataOnly(file, encoding="latin1").load()
 
 
 def _planar_uvs(template: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -102,7 +35,7 @@ def _read_uvs(path: Path, faces: int) -> np.ndarray:
             uvs = points[
                 np.array([[int(c.split("/")[1]) - 1 for c in line[1:]] for line in lines if line[:1] == ["f"]])
             ]
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise PexError(
             f"cannot read {path} as a UV map ({brief(error)}). Give an .obj, or an .npz with vt and ft."
         ) from error
@@ -120,7 +53,7 @@ def _keypoints(joint_regressor: np.ndarray, h36m: Path | None) -> dict[str, np.n
         return rows | ({"nose": np.eye(1, vertices, _NOSE[vertices])[0]} if vertices in _NOSE else {})
     try:
         regressor = np.load(h36m).reshape(17, vertices)
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise PexError(f"{h36m} is not an .npy array of shape [17, {vertices}] ({brief(error)}).") from error
     return {name: regressor[JOINT_SETS["h36m-17-regressor"].index(name)] for name in JOINT_SETS["h36m-14"]}
 
@@ -130,10 +63,10 @@ def read_smpl(path: Path, uv_map: Path | None = None, h36m_regressor: Path | Non
     if not path.is_file():
         raise PexError(f"there is no file {path}. Name one body model, such as SMPL_NEUTRAL.pkl or model.npz.")
     try:
-        arrays = _read_arrays(path)
+        arrays = read_arrays(path)
         keys = ("v_template", "shapedirs", "posedirs", "J_regressor", "weights", "kintree_table", "f")
         template, shapes, correctives, regressor, weights, tree, faces = (
-            _dense(arrays[key]).astype(float) for key in keys
+            dense(arrays[key]).astype(float) for key in keys
         )
         parents, faces, count = tree[0].astype(np.int64), faces.astype(np.uint32), len(template)
         if (parents[1 : len(JOINTS)] != PARENTS[1:]).any():
@@ -147,7 +80,7 @@ def read_smpl(path: Path, uv_map: Path | None = None, h36m_regressor: Path | Non
         expected = (count, 3), (count, 3), (count, 3, 189), (len(parents), count), (count, len(parents)), (3,)
         if sizes != expected or faces.max() >= count or shapes.shape[2] < 10:
             raise ValueError(f"its arrays do not fit together: {sizes}")
-    except _UNREADABLE as error:
+    except UNREADABLE as error:
         raise PexError(
             f"cannot read {path} as an SMPL, SMPL-H or SMPL-X model; is it whole? ({brief(error)})"
         ) from error

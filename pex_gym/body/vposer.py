@@ -1,6 +1,8 @@
-"""Read the decoder of the user's VPoser checkpoint."""
+"""Read the user's VPoser checkpoint."""
 
 from pathlib import Path
+
+import numpy as np
 
 from pex_gym.body.prior import LATENT_SIZE, Prior, dense_layers, read_prior
 from pex_gym.body.skeleton import POSE_SIZE
@@ -11,6 +13,21 @@ from pex_gym.errors import PexError, brief
 # Each version's linear layers, and the slope of its leaky ReLUs.
 _V1 = [f"bodyprior_dec_{name}" for name in ("fc1", "fc2", "out")], 0.2
 _V2 = [f"decoder_net.{index}" for index in (0, 3, 5)], 0.01
+#: Each encoder's two runs of batch normalisations and linear layers, with an activation between them. v1 has a third.
+_V1_ENCODER = [[f"bodyprior_enc_{name}" for name in run] for run in (("bn1", "fc1"), ("bn2", "fc2"), ("mu",))]
+_V2_ENCODER = [[f"encoder_net.{name}" for name in run] for run in (("1", "2"), ("4", "6", "7", "8.mu"))]
+
+
+def _folded(weights: dict[str, np.ndarray], names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the one linear layer that does what the layers `names` do in turn."""
+    matrix, shift = np.eye(size := weights[f"{names[0]}.weight"].shape[-1]), np.zeros(size)
+    for name in names:
+        weight, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+        if weight.ndim == 1:
+            scale = weight / np.sqrt(weights[f"{name}.running_var"] + 1e-5)
+            weight, bias = np.diag(scale), bias - scale * weights[f"{name}.running_mean"]
+        matrix, shift = weight @ matrix, weight @ shift + bias
+    return matrix.astype(np.float32), shift.astype(np.float32)
 
 
 def read_any_prior(path: Path) -> Prior:
@@ -25,8 +42,9 @@ def read_any_prior(path: Path) -> Prior:
     weights = {
         name.removeprefix("vp_model."): value.float().numpy(force=True) for name, value in read_state_dict(path).items()
     }
-    names, slope = _V1 if f"{_V1[0][0]}.weight" in weights else _V2
+    (names, slope), runs = (_V1, _V1_ENCODER) if f"{_V1[0][0]}.weight" in weights else (_V2, _V2_ENCODER)
     try:
-        return Prior(dense_layers(weights, names, LATENT_SIZE, 2 * POSE_SIZE), slope, file_hash(path))
+        encoder = tuple(_folded(weights, run) for run in runs if f"{runs[0][0]}.weight" in weights)
+        return Prior(dense_layers(weights, names, LATENT_SIZE, 2 * POSE_SIZE), slope, file_hash(path), encoder)
     except (KeyError, ValueError) as error:
         raise PexError(f"{path} is not a VPoser v1 or v2 checkpoint ({brief(error)}).") from error

@@ -139,7 +139,13 @@ class Population:
     def _spread(self, agents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return each agent's mean distance D to the other latents, finished agents' included, and D's gradient."""
         own, others = self.latents[agents], np.vstack([self.latents, self.known]) if self.together else self.known
-        distances, count = cdist(own, others), max(len(others) - self.together, 1)
+        count, space = max(len(others) - self.together, 1), self.task.search_space
+        if space.periodic:  # the short way round
+            offsets, turn = own[:, None] - others, (space.high - space.low) * ~space.without(space.periodic)
+            offsets -= turn * np.round(offsets / (space.high - space.low))
+            lengths = np.linalg.norm(offsets, axis=2, keepdims=True)
+            return lengths.sum(axis=(1, 2)) / count, (offsets / np.maximum(lengths, 1e-12)).sum(axis=1) / count
+        distances = cdist(own, others)
         weights = np.divide(1, distances, out=np.zeros_like(distances), where=distances > 0)
         # einsum, because a BLAS call would leave its threads spinning on the cores that the queries need.
         gradient = own * weights.sum(axis=1, keepdims=True) - np.einsum("nm,md->nd", weights, others)

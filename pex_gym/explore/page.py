@@ -1,7 +1,5 @@
 """The explorer's page, on viser."""
 
-import contextlib
-import io
 import threading
 from pathlib import Path
 from typing import Any
@@ -13,6 +11,7 @@ from PIL import Image, ImageDraw
 from pex_gym import joints
 from pex_gym.body.skeleton import JOINTS
 from pex_gym.explore.cases import save_case
+from pex_gym.explore.server import serve
 from pex_gym.factors import FACTORS
 from pex_gym.tasks.human_pose.scene import Values
 from pex_gym.tasks.human_pose.task import HumanPoseTask
@@ -29,19 +28,8 @@ class Explorer:
     ) -> None:
         self.task, self.threshold, self.cases, self.folder = task, threshold, cases, folder
         self._lock = threading.Lock()
-        with contextlib.redirect_stdout(io.StringIO()):  # its banner
-            self.server = viser.ViserServer(host, port, label="pex explore", verbose=False)
-        self.url = f"http://{host}:{self.server.get_port()}"
-        gui, scene = self.server.gui, self.server.scene
-        gui.configure_theme(
-            show_share_button=False, show_logo=False, control_width="large"
-        )  # sharing opens a public tunnel
-        scene.set_up_direction("-y")
-        self.server.initial_camera.position, self.server.initial_camera.look_at = (1.2, -0.4, -2.0), (0, 0, 0)
-        self.server.initial_camera.up = (0, -1, 0)
-
-        # Names and results go in text boxes, never in Markdown, which would interpret them.
-        gui.add_text("Target", task.target.name, disabled=True)
+        self.server, self.url = serve(host, port, task.target.name, (0, -1, 0), (1.2, -0.4, -2.0))
+        gui = self.server.gui
         self.choice = gui.add_dropdown("Case", list(cases))
         self.verdict: Any = gui.add_text("Result", "", disabled=True)
         self.picture = gui.add_image(

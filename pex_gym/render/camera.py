@@ -24,7 +24,8 @@ def crop(centres: np.ndarray, heights: np.ndarray, rolls: np.ndarray, size: tupl
 
 def project(cameras: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return the pixels [B, N, 2] of `points` [B, N, 3]."""
-    return (cameras[:, None] * points[:, :, None]).sum(axis=3) / points[..., 2:]
+    x, y, z = (points[..., axis, None] for axis in range(3))
+    return (cameras[:, None, :, 0] * x + cameras[:, None, :, 1] * y + cameras[:, None, :, 2] * z) / z
 
 
 def focal_lengths(cameras: np.ndarray) -> np.ndarray:
@@ -32,7 +33,21 @@ def focal_lengths(cameras: np.ndarray) -> np.ndarray:
     return np.hypot(cameras[:, 0, 0], cameras[:, 0, 1])
 
 
+def whole(cameras: np.ndarray) -> np.ndarray:
+    """Return the intrinsic matrices [B, 3, 3]."""
+    return np.concatenate([cameras, np.broadcast_to([0.0, 0, 1], (len(cameras), 1, 3))], axis=1)
+
+
+def from_opencv(matrix: np.ndarray) -> np.ndarray:
+    """Return the camera of an intrinsic matrix whose first pixel's centre is (0, 0)."""
+    return np.asarray(matrix, float)[:2] + np.array([0, 0, 0.5])
+
+
+def rolls(cameras: np.ndarray) -> np.ndarray:
+    """Return the rotations [B, 3, 3] from the axes of the camera frame to those of each crop."""
+    return whole(cameras * [1, 1, 0] / focal_lengths(cameras)[:, None, None])
+
+
 def unroll(cameras: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """Turn `vectors` [B, N, 3] from the axes of each crop to those of the camera frame."""
-    turn = cameras[:, None, :, :2] / focal_lengths(cameras)[:, None, None, None]
-    return np.concatenate([(turn * vectors[..., :2, None]).sum(axis=2), vectors[..., 2:]], axis=2)
+    return (rolls(cameras)[:, None] * vectors[..., None]).sum(axis=2)

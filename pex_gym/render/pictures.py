@@ -39,4 +39,6 @@ def read_picture(path: Path) -> Image.Image:
 
 def on_white(picture: Image.Image) -> Image.Image:
     """Flatten an RGBA picture."""
+    if picture.getextrema()[3][0] == 255:  # type: ignore[index]
+        return picture.convert("RGB")
     return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")

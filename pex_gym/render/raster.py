@@ -32,15 +32,25 @@ def project_vertex(point: Vector, camera: np.ndarray, samples: int, out: np.ndar
 
 
 @element
+def _down(value: float) -> int:
+    return int(math.floor(value))  # noqa: RUF046 (on a GPU, floor gives a float)
+
+
+@element
+def _up(value: float) -> int:
+    return -_down(-value)
+
+
+@element
 def face_window(projected: np.ndarray, i: int, j: int, k: int, window: Window) -> Window:
     """Return the part of `window` that a face may cover."""
     if min(projected[i, 2], projected[j, 2], projected[k, 2]) < NEAR:
         return window if max(projected[i, 2], projected[j, 2], projected[k, 2]) >= NEAR else (0, 0, -1, -1)
     return (
-        max(window[0], int(math.ceil(min(projected[i, 3], projected[j, 3], projected[k, 3])))),
-        max(window[1], int(math.ceil(min(projected[i, 4], projected[j, 4], projected[k, 4])))),
-        min(window[2], int(math.floor(max(projected[i, 3], projected[j, 3], projected[k, 3])))),
-        min(window[3], int(math.floor(max(projected[i, 4], projected[j, 4], projected[k, 4])))),
+        max(window[0], _up(min(projected[i, 3], projected[j, 3], projected[k, 3]))),
+        max(window[1], _up(min(projected[i, 4], projected[j, 4], projected[k, 4]))),
+        min(window[2], _down(max(projected[i, 3], projected[j, 3], projected[k, 3]))),
+        min(window[3], _down(max(projected[i, 4], projected[j, 4], projected[k, 4]))),
     )
 
 

@@ -1,16 +1,21 @@
 """PyTorch3D, the paper's renderer, as a back end. On a CPU it is thousands of times slower than the default."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 
 from pex_gym.errors import PexError
+from pex_gym.render import camera
 from pex_gym.render.raster import NEAR
 from pex_gym.render.scene import Surface, Views
 
 try:
     from pytorch3d import renderer as p3d
+    from pytorch3d.ops import interpolate_face_attributes
+    from pytorch3d.renderer.mesh.shading import phong_shading
     from pytorch3d.structures import Meshes
 except ModuleNotFoundError as error:
     raise PexError(
@@ -20,35 +25,64 @@ except ModuleNotFoundError as error:
 _HALF_TURN = np.array([-1, -1, 1])  # its camera has x left and y up
 
 
-def _draw(surface: Surface, views: Views, b: int, size: tuple[int, int], device: torch.device) -> np.ndarray:
-    """Return one view's colours and coverage [H, W, 4]. `size` is the sample grid's, of the camera's own aspect."""
+def _texels(
+    surface: Surface, views: Views, b: int, fragments: Any, tensor: Callable[..., torch.Tensor]
+) -> torch.Tensor:
+    """Return the surface's own colour at each fragment. The library's textures cannot repeat, or differ in size."""
+    faces, uvs, materials, colours, tiled = surface.arrays
+    at = interpolate_face_attributes(fragments.pix_to_face, fragments.bary_coords, tensor(uvs))
+    grid = (2 * (at % 1 if tiled else at) - 1).flatten(2, 3) * tensor([1, -1])
+    worn, texels = tensor(materials)[fragments.pix_to_face].flatten(2, 3)[..., None], tensor(0)
+    for index, image in enumerate(views.textures[b].images):
+        picture = tensor((image[..., :3] + image[..., 3:] * views.tints[b]) / 255).permute(2, 0, 1)[None]
+        found = torch.nn.functional.grid_sample(picture, grid, padding_mode="border", align_corners=False)
+        texels = texels + (worn == index) * found.permute(0, 2, 3, 1)
+    painted = (
+        interpolate_face_attributes(fragments.pix_to_face, fragments.bary_coords, tensor(colours[faces]))
+        if len(colours)
+        else 1
+    )
+    return texels.view(*at.shape[:-1], 3) * painted
+
+
+def draw(
+    surface: Surface, views: Views, b: int, vertices: torch.Tensor, normals: torch.Tensor, size: Any, soft: bool = False
+) -> torch.Tensor:
+    """Return colours, weighted by coverage, and coverage [H, W, 4] for view `b` of these `vertices` and `normals`.
+
+    It has gradients within faces and, if `soft`, at the outline too. `size` is the height and the width.
+    """
+    device = vertices.device
 
     def tensor(array: object) -> torch.Tensor:
-        return torch.tensor(np.asarray(array), dtype=torch.float32, device=device)[None]
+        return torch.tensor(np.asarray(array, np.float32), device=device)
 
     # Its intrinsics cannot roll, so the scene is turned instead.
-    camera, light = views.cameras[b], views.lights[b]
-    focal, turn = np.hypot(*camera[0, :2]), np.eye(3)
-    turn[:2, :2] = camera[:, :2] / focal
-    vertices, normals, lamp = (
-        points @ turn.T * _HALF_TURN for points in (views.vertices[b], views.normals[b], light[:3])
-    )
-    texels = views.textures[b].images[0] / 255
-    corners = torch.arange(surface.faces.size, device=device).view(1, -1, 3)
-    colours = tensor(texels[..., :3] + texels[..., 3:] * views.tints[b])
-    texture = p3d.TexturesUV(colours, corners, tensor(surface.uvs.reshape(-1, 2)), align_corners=False)
-    faces = torch.tensor(surface.faces.astype(np.int64), device=device)[None]
-    mesh = Meshes(tensor(vertices), faces, texture, verts_normals=tensor(normals))
-    cameras = p3d.PerspectiveCameras(
-        tensor([focal, focal]), tensor(camera[:, 2]), in_ndc=False, image_size=[size], device=device
-    )
+    lens, light = views.cameras[b : b + 1], views.lights[b]
+    turn = tensor(camera.rolls(lens)[0].T * _HALF_TURN)
+    faces = torch.tensor(surface.faces.astype(np.int64), device=device)
+    mesh = Meshes([vertices @ turn], [faces], verts_normals=[normals @ turn])
+    focal = tensor(camera.focal_lengths(lens)[:, None].repeat(2, axis=1))
+    cameras = p3d.PerspectiveCameras(focal, tensor(lens[:, :, 2]), in_ndc=False, image_size=[size], device=device)
+    blend = p3d.BlendParams(sigma=(0.5 / size[0]) ** 2, background_color=(0, 0, 0))
     settings = p3d.RasterizationSettings(
         size, cull_backfaces=not surface.two_sided, z_clip_value=NEAR, perspective_correct=True
     )
-    lights = p3d.PointLights(*(tensor([level] * 3) for level in light[3:6]), tensor(lamp), device=device)
+    fragments = p3d.MeshRasterizer(cameras, settings)(mesh)
+    lights = p3d.PointLights(
+        *(tensor([[level] * 3]) for level in light[3:6]), tensor(light[None, :3]) @ turn, device=device
+    )
     materials = p3d.Materials(shininess=float(light[6]), device=device)
-    shader = p3d.HardPhongShader(device, cameras, lights, materials, p3d.BlendParams(background_color=(0, 0, 0)))
-    return p3d.MeshRenderer(p3d.MeshRasterizer(cameras, settings), shader)(mesh)[0].clamp(0, 1).numpy(force=True)
+    colours = phong_shading(mesh, fragments, lights, cameras, materials, _texels(surface, views, b, fragments, tensor))
+    drawn = p3d.hard_rgb_blend(colours, fragments, blend)[0].clamp(0, 1)
+    if not soft:
+        return drawn
+    # The outline's gradient comes from a soft silhouette, which leaves the picture itself as it is.
+    settings.blur_radius, settings.faces_per_pixel = 6 * blend.sigma, 4
+    near = p3d.MeshRasterizer(cameras, settings)(mesh)
+    coverage = 1 - (1 - (-near.dists[0] / blend.sigma).sigmoid() * (near.pix_to_face[0] >= 0)).prod(2, keepdim=True)
+    spread = torch.nn.functional.avg_pool2d(drawn.detach().permute(2, 0, 1), 3, 1, 1).permute(1, 2, 0)
+    return drawn + (coverage - coverage.detach()) * spread / spread[..., 3:].clamp(min=1e-6) * (spread[..., 3:] < 1)
 
 
 def render(surface: Surface, views: Views, images: np.ndarray, samples: int = 2) -> np.ndarray:
@@ -60,7 +94,8 @@ def render(surface: Surface, views: Views, images: np.ndarray, samples: int = 2)
         np.empty((count, height, width), np.uint8),
     )
     for b in range(count):
-        fine = _draw(surface, views, b, (height * samples, width * samples), device)
+        mesh = (torch.tensor(points[b], device=device) for points in (views.vertices, views.normals))
+        fine = draw(surface, views, b, *mesh, (height * samples, width * samples)).numpy(force=True)  # type: ignore[call-arg, arg-type]
         pixels = fine.reshape(height, samples, width, samples, 4).mean(axis=(1, 3))
         images[b] = 255 * pixels[..., :3] + (1 - pixels[..., 3:]) * images[b] + 0.5
         masks[b] = 255 * pixels[..., 3] + 0.5

@@ -3,16 +3,18 @@
 import json
 import shlex
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from pex_gym import joints
 from pex_gym.cache import write_atomically
 from pex_gym.errors import PexError, brief
-from pex_gym.report import charts, tables
-from pex_gym.report.finding import baseline_sentence, finding
+from pex_gym.report import charts, objects, sections, tables
+from pex_gym.report.finding import baseline_sentence, finding, unit
 from pex_gym.runs import Run
 
 _PAGES = jinja2.Environment(
@@ -32,8 +34,9 @@ _PAGES.filters |= {
 def _examination(run: Run, content: dict[str, Any]) -> dict[str, Any]:
     return {
         "finding": finding(content),
+        "unit": unit(content),
         "baseline_sentence": baseline_sentence(content),
-        "charts": charts.examination_charts(content, run.read_arrays()),
+        "charts": charts.examination_charts(content, run.read_arrays(), unit(content).strip()),
     }
 
 
@@ -73,13 +76,34 @@ def _series(run: Run, content: dict[str, Any]) -> dict[str, Any]:
     return {"table": tables.series_table(content), "transfer_table": transfer, "charts": drawn}
 
 
+def _sectioned(title: str, make: Callable[[dict[str, Any]], list[sections.Section]]) -> tuple[str, Callable]:
+    return "sections.html", lambda run, content: {"title": title, "sections": make(content | {"out": run.folder})}
+
+
+def _objects(run: Run, content: dict[str, Any]) -> dict[str, Any]:
+    results, title = content["objects"].values(), f"{content['protocol']['target']['name']} on the poses of objects"
+    drawn = {}
+    if content["analysis"] == "poses":
+        keys = next(iter(results))["histograms"]
+        drawn = charts.pose_histograms(
+            {key: np.sum([own["histograms"][key] for own in results], axis=0) for key in keys}
+        )
+    elif content["analysis"] == "landscape":
+        drawn = charts.landscape_chart(np.mean([own["correct"] for own in results], axis=0))
+    page = {"title": title, "sections": objects.sections(content), "wide": content["analysis"] == "neighbours"}
+    return page | ({"charts": drawn} if drawn else {})
+
+
 #: Each kind of run's JSON file, its template, and what else that template needs.
-_KINDS = {
+_KINDS: dict[str, tuple[str, Callable]] = {
     "summary.json": ("examination.html", _examination),
     "benchmark.json": ("benchmark.html", _benchmark),
     "compare.json": ("series.html", _series),
     "study.json": ("series.html", _series),
     "check.json": ("check.html", lambda run, content: {}),
+    "evaluate.json": _sectioned("Results on photographs", sections.evaluation),
+    "finetune.json": _sectioned("Fine-tuning", sections.finetuning),
+    **{f"{analysis}.json": ("sections.html", _objects) for analysis in objects.ANALYSES},
 }
 
 
@@ -94,7 +118,7 @@ def build_report(run: str | Path) -> Path:
         return {"uri": charts.picture_uri(picture), "width": picture.width, "height": picture.height}
 
     try:
-        names = content["protocol"]["joints"]
+        names = content["protocol"].get("joints", [])
         left = [pair for pair in joints.bones(names) if all(names[end].startswith("left") for end in pair)]
         bones = {"left": left, "other": [pair for pair in joints.bones(names) if pair not in left]}
         page = _PAGES.get_template(template).render(

@@ -41,14 +41,14 @@ def _chart(out: dict[str, str], caption: str, x: str, y: str) -> Iterator[Axes]:
     out[caption] = picture_uri(Image.open(file), 92)
 
 
-def examination_charts(summary: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, str]:
+def examination_charts(summary: dict[str, Any], arrays: dict[str, np.ndarray], unit: str) -> dict[str, str]:
     """Return an examination's charts by caption."""
     out: dict[str, str] = {}
     threshold, modes, errors = summary["threshold"], summary["modes"], arrays["search_errors"]
     with _chart(
-        out, "Errors on ordinary poses, and on the poses that the search tried.", "error (mm)", "share of poses"
+        out, "Errors on ordinary poses, and on the poses that the search tried.", f"error ({unit})", "share of poses"
     ) as axes:
-        bins = np.linspace(0, 2 * threshold, 50)
+        bins = np.linspace(0, 100 if unit == "%" else 2 * threshold, 50)
         for label, values, colour in (("ordinary", arrays["baseline_errors"], _QUIET), ("searched", errors, _ALERT)):
             weights = np.full(len(values), 1 / max(len(values), 1))
             axes.hist(
@@ -108,4 +108,25 @@ def scatter_chart(
     with _chart(out, caption, x, y) as axes:
         axes.scatter(xs, ys, s=5, alpha=0.4, color=_ALERT, linewidths=0)
         axes.axhline(threshold, color="black", linestyle="--", linewidth=1, label="threshold")
+    return out
+
+
+def pose_histograms(counts: dict[str, np.ndarray]) -> dict[str, str]:
+    """Return, for each of an object's six parameters, how each group's `counts` [6, bins] are spread over it."""
+    out: dict[str, str] = {}
+    ranges = {"x": (-1, 1), "y": (-1, 1), "distance": (2, 30)} | dict.fromkeys(("yaw", "pitch", "roll"), (-180, 180))
+    for axis, (name, ends) in enumerate(ranges.items()):
+        with _chart(out, f"Random poses by {name}, over all the objects.", name, "share of the group") as axes:
+            for (label, own), colour in zip(counts.items(), (_QUIET, _ALERT), strict=True):
+                edges = np.linspace(*ends, own.shape[1] + 1)
+                axes.stairs(own[axis] / max(own[axis].sum(), 1), edges, fill=True, alpha=0.6, color=colour, label=label)
+    return out
+
+
+def landscape_chart(shares: np.ndarray) -> dict[str, str]:
+    """Return the share of objects that are correct at each pitch and roll, from -180 degrees up."""
+    out: dict[str, str] = {}
+    with _chart(out, "The share of the objects that are labelled correctly.", "roll (°)", "pitch (°)") as axes:
+        steps = np.linspace(-180, 180, len(shares), endpoint=False)
+        axes.figure.colorbar(axes.pcolormesh(steps, steps, shares, vmin=0, vmax=1))
     return out

@@ -55,10 +55,11 @@ def tabulate(first: str, results: dict[str, dict[str, Any]], columns: list[Colum
     def cell(result: dict[str, Any], key: str, form: str) -> str:
         if result.get(key) is None:
             return "-"
-        interval = intervals and key not in ("queries", "seconds") and result.get("intervals", {}).get(key)
-        return f"{result[key]:{form}}" + (
-            f" ({max(interval[0], 0):{form}} to {interval[1]:{form}})" if interval else ""
-        )
+        interval = intervals and key not in ("queries", "seconds", "detected") and result.get("intervals", {}).get(key)
+        if not interval:
+            return f"{result[key]:{form}}"
+        low = interval[0] if form.startswith("+") else max(interval[0], 0)
+        return f"{result[key]:{form}} ({low:{form}} to {interval[1]:{form}})"
 
     rows = [[name, *(cell(result, key, form) for key, _, form in columns)] for name, result in flat.items()]
     links = {name: f"./{result['run']}/report.html" for name, result in results.items() if "run" in result}
@@ -76,4 +77,8 @@ def series_table(content: dict[str, Any], intervals: bool = True) -> Table:
 
 def transfer_table(content: dict[str, Any]) -> Table:
     rows = {name: {f"on {other}": rate for other, rate in row.items()} for name, row in content["transfer"].items()}
-    return tabulate("Failures of", rows, [(f"on {name}", f"Still fail on {name}", ".0%") for name in rows])
+    return tabulate(
+        "Failures of",
+        rows,
+        [(f"on {name}", f"Still fail on {name}", ".0%") for name in next(iter(content["transfer"].values()))],
+    )

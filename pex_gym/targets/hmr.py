@@ -45,7 +45,7 @@ class Hmr(nn.Module):
 def hmr(path: Path, device: str) -> Target:
     """Load a checkpoint of SPIN, HMR-EFT, or mmhuman3d's HMR or SPIN. Every weight must be there."""
     found = {
-        name.removeprefix("module.").removeprefix("backbone.").removeprefix("head."): value
+        name.removeprefix("module.").removeprefix("backbone.").removeprefix("head.").removeprefix("trunk."): value
         for name, value in read_state_dict(path).items()
     }
     model, weights = Hmr(), dict[str, Any]()

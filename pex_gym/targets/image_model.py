@@ -1,12 +1,15 @@
 """What pose estimators and classifiers share: a callable, and how it wants its pictures."""
 
+import copy
 import hashlib
 import sys
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from pex_gym.checkpoints import read_state_dict
 from pex_gym.errors import PexError, brief, require
 from pex_gym.kernels import kernel
 from pex_gym.targets.spec import NORMALISATIONS, InputSpec
@@ -63,6 +66,18 @@ class ImageModel:
         """Return the model's identity and conventions as JSON."""
         digest = self.fingerprint or weights_hash(self.model)
         return {"name": self.name, "sha256": digest, **self.spec.model_dump(mode="json")}
+
+    def with_weights(self, path: Path) -> Self:
+        """Return a copy of a torch module with the weights in `path`, such as those that fine-tuning saves."""
+        other: Any = copy.copy(self)
+        other.model, other.fingerprint = copy.deepcopy(self.model), ""
+        try:
+            other.model.load_state_dict(read_state_dict(path))
+        except (RuntimeError, AttributeError) as error:
+            raise PexError(
+                f"{path} does not hold the weights of the torch module {self.name!r} ({brief(error)})."
+            ) from error
+        return other
 
     def prepare(self, images: Any) -> Any:
         """Turn RGB pictures [B, H, W, 3] from 0 to 255 into the model's input. A tensor keeps its gradients."""

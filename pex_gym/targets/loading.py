@@ -56,7 +56,9 @@ def read_description(description: Any) -> dict[str, Any]:
         return dict(description or {})
     described = read_toml(description)
     beside = Path(description).parent
-    return described | ({"body": beside / described["body"]} if isinstance(described.get("body"), str) else {})
+    return described | {
+        key: beside / described[key] for key in ("body", "weights") if isinstance(described.get(key), str)
+    }
 
 
 def load_target(target: Any, description: Any = None, device: str = "auto") -> Target:
@@ -64,7 +66,10 @@ def load_target(target: Any, description: Any = None, device: str = "auto") -> T
     conventions = read_description(description)
     conventions.pop("model", None)
     name = conventions.pop("name", "")
+    weights = conventions.pop("weights", None)
     loaded = _load(str(target) if isinstance(target, Path) else target, conventions, device)
+    if weights:
+        loaded = loaded.with_weights(Path(weights))
     return Target(loaded.model, name=str(name), fingerprint=loaded.fingerprint, **dict(loaded.spec)) if name else loaded
 
 

@@ -51,7 +51,8 @@ class Target(ImageModel):
         if "keypoints2d" in raw:  # a third column, of confidences, is common
             points = self._shaped(raw, "keypoints2d", *((count, len(spec.joints), n) for n in (2, 3)))[..., :2]
             matrix, offset = spec.to_pixels()
-            out["keypoints2d"] = points @ matrix + offset
+            with np.errstate(invalid="ignore"):  # an infinite answer is scored later, as no answer
+                out["keypoints2d"] = points @ matrix + offset
         if "joints3d" in raw:
             points = self._shaped(raw, "joints3d", (count, len(spec.joints), 3))
             out["joints3d"] = points @ spec.to_metres()

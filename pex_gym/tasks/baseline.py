@@ -63,6 +63,9 @@ def _measure(task: Task, samples: int, progress: bool) -> Baseline:
 def measure_baseline(task: Task, samples: int, progress: bool = False) -> Baseline:
     """Check the target's wiring, then score a fixed sample of ordinary cases, or fetch those scores from the cache."""
     task.check()
+    if task.reference is not None:
+        outcome = task.evaluate(task.decode(task.reference), np.zeros(len(task.reference), int))
+        return Baseline(task.reference, outcome.score, outcome.severity, outcome.answered)
     if not task.repeatable:
         return _measure(task, samples, progress)
     # A few live results are part of the key, so a change in any code or library that they depend on is noticed.
@@ -79,10 +82,12 @@ def measure_baseline(task: Task, samples: int, progress: bool = False) -> Baseli
 
 def choose_threshold(task: Task, config: TaskConfig, baseline: Baseline | None = None) -> float:
     """Return the user's threshold, or else the larger of the task's least and the baseline's 99th percentile."""
-    if config.threshold != "auto":
+    if config.threshold != "auto" or task.reference is not None:
         task.check()
-        return float(config.threshold)
-    threshold = max(task.least_threshold, (baseline or measure_baseline(task, config.baseline_samples)).percentile(99))
+        return float(task.least_threshold if config.threshold == "auto" else config.threshold)
+    threshold = max(
+        float(task.least_threshold), (baseline or measure_baseline(task, config.baseline_samples)).percentile(99)
+    )
     if threshold >= ERROR_CAP:
         raise PexError(f"over 1% of ordinary poses are off by {ERROR_CAP:.0f} mm or more. Give --threshold a number.")
     return threshold

@@ -1,5 +1,6 @@
 """Draw valid cases, and confirm failures on fresh ones."""
 
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -62,7 +63,7 @@ class Failure:
 
     centre: np.ndarray  #: parameters
     severities: np.ndarray  #: of the confirming samples
-    example: np.ndarray  #: the failing sample of median severity
+    example: np.ndarray  #: the failing sample of median severity, among those with the commonest label
     seed: int  #: its scene
     outcome: Evaluation  #: its row
 
@@ -95,6 +96,10 @@ def confirm(task: Task, centres: np.ndarray, threshold: float, rng: np.random.Ge
         if np.count_nonzero(severities > threshold) < NEEDED:
             results.append(None)
             continue
-        typical = np.argsort(severities)[-NEEDED // 2]
+        failing = [n for n in np.argsort(severities) if severities[n] > threshold]
+        if done[0].label is not None:
+            usual = statistics.mode(int(done[n].label) for n in failing)
+            failing = [n for n in failing if done[n].label == usual]
+        typical = failing[len(failing) // 2]
         results.append(Failure(centre, severities, points[typical], int(seeds[typical]), done[typical]))
     return results

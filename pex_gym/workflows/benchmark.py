@@ -1,24 +1,22 @@
 """Rank searchers by distinct confirmed modes at an equal budget, or region growers on the same modes."""
 
 import re
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from pex_gym.agents.growing import grow_region
-from pex_gym.agents.registry import agent_protocol, make_agent
+from pex_gym.agents.registry import agent_protocol, make_agent, make_agents
 from pex_gym.agents.search import Search
 from pex_gym.config import BenchmarkConfig
 from pex_gym.errors import PexError
 from pex_gym.metrics import mean_interval
-from pex_gym.report.build import build_report
 from pex_gym.runs import Run, vacant_folder
-from pex_gym.task import Task
 from pex_gym.tasks.baseline import choose_threshold, measure_baseline
+from pex_gym.tasks.journal import Journal, Journalled
 from pex_gym.tasks.registry import make_task
-from pex_gym.workflows.records import progress, protocol, tensorboard
+from pex_gym.workflows.records import progress, protocol, resumably, tensorboard
 
 DEFAULT_SEARCHERS = ("scout", "reinforce", "random")
 USUAL_NORM = 8.0  #: latents no longer than this are not bizarre; N(0, I) draws of 32 values are about 5.7 long
@@ -28,12 +26,12 @@ Trial = tuple[str, dict[str, Any]]
 
 
 def _searcher_trials(
-    task: Task, threshold: float, config: BenchmarkConfig, searchers: dict[str, Any]
+    task: Journalled, threshold: float, config: BenchmarkConfig, searchers: dict[str, Any]
 ) -> Iterator[Trial]:
     with progress("Benchmark", config.seeds * len(searchers) * config.budget) as bar:
         for seed in range(config.seed, config.seed + config.seeds):
             for name, searcher in searchers.items():
-                started = time.perf_counter()
+                started = task.clock()
                 search = Search(task, threshold, config.budget, seed, config.agents, on_queries=bar.update).play(
                     searcher
                 )
@@ -46,13 +44,15 @@ def _searcher_trials(
                         "far_apart_modes": len(search.far_apart),
                         "usual_modes": int(np.sum(np.linalg.norm(search.latents, axis=1) <= USUAL_NORM)),
                         "queries": search.task.queries,
-                        "seconds": time.perf_counter() - started,
+                        "seconds": task.clock() - started,
                         "found_after": [mode.queries for mode in search.modes],
                     },
                 )
 
 
-def _grower_trials(task: Task, threshold: float, config: BenchmarkConfig, growers: dict[str, Any]) -> Iterator[Trial]:
+def _grower_trials(
+    task: Journalled, threshold: float, config: BenchmarkConfig, growers: dict[str, Any]
+) -> Iterator[Trial]:
     """The modes are those that an examination with one agent for each seed would report."""
     finder = Search(task, threshold, max(config.budget, 1000 * config.seeds), config.seed, config.seeds, config.seeds)
     if len(modes := finder.play(make_agent("search", "reinforce", {})[1]).modes) < config.seeds:
@@ -62,11 +62,11 @@ def _grower_trials(task: Task, threshold: float, config: BenchmarkConfig, grower
     with progress("Benchmark", len(modes) * len(growers), "region") as bar:
         for seed, mode in enumerate(modes, config.seed):
             for name, grower in growers.items():
-                started = time.perf_counter()
+                started = task.clock()
                 found = grow_region(task, grower, mode.failure.centre, threshold, seed, _CERTIFICATE).summary
                 bar.update()
                 scores = {"region_size": found["size"]} | {key: found[key] for key in ("width", "pnae", "queries")}
-                yield name, {"seed": seed, **scores, "seconds": time.perf_counter() - started}
+                yield name, {"seed": seed, **scores, "seconds": task.clock() - started}
 
 
 def _ranked(trials: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
@@ -86,26 +86,30 @@ def benchmark(target: Any = None, **options: Any) -> dict[str, Any]:
     config = BenchmarkConfig.create(**options | ({} if target is None else {"target": target}))
     if config.search and config.region:
         raise PexError("a benchmark ranks searchers or region growers. Give --search or --region, not both.")
-    folder, kind = vacant_folder(config.out, "benchmark"), "region" if config.region else "search"
+    folder, kind = vacant_folder(config.out, "benchmark", config.resume), "region" if config.region else "search"
     choices = config.region or config.search or DEFAULT_SEARCHERS
-    agents = dict(make_agent(kind, choice, getattr(config, f"{kind}_options")) for choice in choices)
-    if len(agents) < len(choices):
-        raise PexError("two entries have the same name. Put each set-up in a TOML file with a name of its own.")
+    agents = make_agents(kind, choices, getattr(config, f"{kind}_options"))
     task = make_task(config)
     baseline = measure_baseline(task, config.baseline_samples, progress=True)
-    threshold, run = choose_threshold(task, config, baseline), Run.claim(folder)
-    entries = [agent_protocol(*pair) for pair in agents.items()]
-    content = {"kind": kind, "protocol": protocol(task, config, entries=entries), "threshold": threshold}
-    content["baseline"] = baseline.summary(threshold)
-    trials: dict[str, list[dict[str, Any]]] = {}
-    for name, trial in (_grower_trials if config.region else _searcher_trials)(task, threshold, config, agents):
-        trials.setdefault(name, []).append(trial)
-        with tensorboard(run, re.sub(r"[^\w-]", "_", f"{name}-seed{trial['seed']}")) as log:
-            for count, queries in enumerate([0, *trial.get("found_after", ())]):
-                log.add_scalar("search/distinct_modes", count, queries)
-            for key in trial.keys() - {"seed", "found_after"}:
-                log.add_scalar(f"result/{key}", trial[key], trial["queries"])
-        run.write_json("benchmark.json", content | {"complete": False, "results": _ranked(trials)})
-    result = run.write_json("benchmark.json", content | {"complete": True, "results": _ranked(trials)})
-    build_report(folder)
-    return result | {"out": str(folder)}
+    threshold, entries = choose_threshold(task, config, baseline), [agent_protocol(*pair) for pair in agents.items()]
+    content: dict[str, Any] = {
+        "kind": kind,
+        "protocol": protocol(task, config, entries=entries),
+        "threshold": threshold,
+    }
+    content["baseline"] = baseline.summary(threshold) | task.baseline_facts()
+
+    def work(run: Run, journal: Journal) -> dict[str, Any]:
+        trials: dict[str, list[dict[str, Any]]] = {}
+        play = _grower_trials if config.region else _searcher_trials
+        for name, trial in play(Journalled(task, journal), threshold, config, agents):
+            trials.setdefault(name, []).append(trial)
+            with tensorboard(run, re.sub(r"[^\w-]", "_", f"{name}-seed{trial['seed']}")) as log:
+                for count, queries in enumerate([0, *trial.get("found_after", ())]):
+                    log.add_scalar("search/distinct_modes", count, queries)
+                for key in trial.keys() - {"seed", "found_after"}:
+                    log.add_scalar(f"result/{key}", trial[key], trial["queries"])
+            run.write_json("benchmark.json", content | {"complete": False, "results": _ranked(trials)})
+        return run.write_json("benchmark.json", content | {"complete": True, "results": _ranked(trials)})
+
+    return resumably(folder, content["protocol"], config.resume, "benchmark.json", work)

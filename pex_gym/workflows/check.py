@@ -17,15 +17,11 @@ def check(target: Any = None, **options: Any) -> dict[str, Any]:
     config = CheckConfig.create(**options | ({} if target is None else {"target": target}))
     folder = vacant_folder(config.out, "check")
     task = HumanPoseTask(config)
-    diagnosis, run = task.diagnosis, Run.claim(folder)
-    panels = [save_panel(run, f"easy-{index}", panel) for index, panel in enumerate(diagnosis.panels[:_SHOWN])]
-    content = {
-        "protocol": protocol(task, config),
-        "problem": diagnosis.problem,
-        "errors": diagnosis.errors,
-        "panels": panels,
-    }
-    result = run.write_json("check.json", content)
+    diagnosis, identity = task.diagnosis, protocol(task, config)
+    with Run.claim(folder, identity) as run:
+        panels = [save_panel(run, f"easy-{index}", panel) for index, panel in enumerate(diagnosis.panels[:_SHOWN])]
+        content = {"protocol": identity, "problem": diagnosis.problem, "errors": diagnosis.errors, "panels": panels}
+        result = run.write_json("check.json", content)
     report = build_report(folder)
     if diagnosis.problem:
         raise PexError(f"{diagnosis.problem} See {report}.")

@@ -1,5 +1,6 @@
 """The main job: a baseline, a search for failure modes, a region around each, and a report."""
 
+import contextlib
 import time
 from collections import Counter
 from dataclasses import replace
@@ -12,14 +13,14 @@ from pex_gym.agents.growing import grow_region
 from pex_gym.agents.registry import agent_protocol, make_agent
 from pex_gym.agents.search import Mode, Search
 from pex_gym.config import ExamineConfig
-from pex_gym.report.build import build_report
 from pex_gym.runs import Run, vacant_folder
 from pex_gym.task import Task, TaskView
 from pex_gym.tasks.baseline import Baseline, choose_threshold, measure_baseline
+from pex_gym.tasks.journal import Journal, Journalled
 from pex_gym.tasks.registry import make_task
 from pex_gym.tasks.sampling import TRIALS, ordinary_latents
 from pex_gym.workflows.factor_search import OneFactor, attribute, portions
-from pex_gym.workflows.records import progress, protocol, save_panel, tell, tensorboard
+from pex_gym.workflows.records import progress, protocol, resumably, save_panel, tell, tensorboard
 
 _SHOWN_SAMPLES = 4
 _MAP_CONTEXT = 300  # ordinary poses drawn behind the modes
@@ -39,11 +40,11 @@ class Examination:
 
     def __init__(self, config: ExamineConfig, task: Task | None = None) -> None:
         self.started = time.perf_counter()
-        self.config, self.folder = config, vacant_folder(config.out, "examine")
+        self.config, self.folder = config, vacant_folder(config.out, "examine", config.resume)
         self.searcher = make_agent("search", config.search, config.search_options)
         self.grower = None if config.region == "none" else make_agent("region", config.region, config.region_options)
         self.task = task or make_task(config)
-        self.portions = list(portions(self.task, config.agents, config.factor_budgets))
+        portions(self.task, config.agents, config.factor_budgets)  # refuses bad shares
         steps = max(getattr(self.searcher[1], "horizon", 0) * getattr(self.searcher[1], "probes", 1), 300)
         self.budget = config.budget or config.agents * (steps + TRIALS)
         self.searches: list[tuple[str, Search]] = []
@@ -57,22 +58,29 @@ class Examination:
         self.baseline = baseline or measure_baseline(self.task, config.baseline_samples, progress=True)
         self.threshold = choose_threshold(self.task, config, self.baseline)
         self.queries["baseline"] = len(self.baseline.severity)
-        run, complete = Run.claim(self.folder), False
+        agents = {"search": agent_protocol(*self.searcher), "region": self.grower and agent_protocol(*self.grower)}
+        self.protocol = protocol(self.task, config, seed=config.seed, **agents)
+        return resumably(self.folder, self.protocol, config.resume, "summary.json", self._work)
+
+    def _work(self, run: Run, journal: Journal) -> dict[str, Any]:
+        self.task = self.watch(Journalled(self.task, journal))
         try:
             with tensorboard(run) as log:
                 try:
                     self._search(log)
                 finally:
                     self._record_modes(run)
-                self._save(run, complete)
+                self._save(run, complete=False)
                 self._study_modes(run, log)
-            complete = True
-        finally:  # after an error or Ctrl-C too, so that finished work is kept
-            summary = self._save(run, complete)
-            build_report(run.folder)
-            if not complete:
-                tell(f"Stopped early. What was found so far is in {run.folder}.")
-        return summary | {"out": str(run.folder)}
+        except BaseException:  # Ctrl-C too: finished work is kept, if the disk allows
+            with contextlib.suppress(OSError):
+                self._save(run, complete=False)
+            raise
+        return self._save(run, complete=True)
+
+    def watch(self, task: Task) -> Task:
+        """Return the task that queries go through. A subclass may look at them on the way."""
+        return task
 
     def _announce_time(self) -> None:
         self.task.check()
@@ -90,7 +98,7 @@ class Examination:
     def _search(self, log: SummaryWriter) -> None:
         config = self.config
         with progress("Searching", self.budget) as bar:
-            for index, (name, task, agents) in enumerate(self.portions):
+            for index, (name, task, agents) in enumerate(portions(self.task, config.agents, config.factor_budgets)):
                 budget = max(self.budget * agents // config.agents, 2 * TRIALS)
                 search = Search(task, self.threshold, budget, config.seed + 2**32 * index, agents, agents, bar.update)
                 if self.searches:
@@ -186,13 +194,12 @@ class Examination:
             mode_centres=centres,
             mode_descriptors=task.describe(centres),
         )
-        agents = {"search": agent_protocol(*self.searcher), "region": self.grower and agent_protocol(*self.grower)}
         successes = len(self.records) + sum(search.repeats for _, search in self.searches)
         summary = {
             "complete": complete,
-            "protocol": protocol(task, config, seed=config.seed, **agents),
+            "protocol": self.protocol,
             "threshold": self.threshold,
-            "baseline": self.baseline.summary(self.threshold),
+            "baseline": self.baseline.summary(self.threshold) | task.baseline_facts(),
             "queries": self.queries.total(),
             "queries_by_stage": dict(self.queries),
             "success_rate": min(successes / config.agents, 1.0),
@@ -207,4 +214,8 @@ class Examination:
             "modes": self.records,
             "timings": {"seconds": round(time.perf_counter() - self.started, 1)},
         }
-        return run.write_json("summary.json", summary)
+        return run.write_json("summary.json", summary | self.extras())
+
+    def extras(self) -> dict[str, Any]:
+        """Return more entries for the summary."""
+        return {}

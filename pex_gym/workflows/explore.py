@@ -4,12 +4,14 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from pex_gym.config import ExploreConfig, TaskConfig
+from pex_gym.config import OBJECT_OPTIONS, ExploreConfig, TaskConfig
 from pex_gym.errors import PexError, require
 from pex_gym.explore.cases import known_cases
+from pex_gym.objects.built_in import family
 from pex_gym.runs import Run
 from pex_gym.tasks.baseline import choose_threshold
 from pex_gym.tasks.human_pose.task import HumanPoseTask
+from pex_gym.tasks.object_pose.task import ObjectPoseTask
 from pex_gym.tasks.registry import make_task
 from pex_gym.tasks.saved import task_of_run
 from pex_gym.workflows.records import tell
@@ -18,19 +20,26 @@ from pex_gym.workflows.records import tell
 def explore(run: Any = None, block: bool = True, **options: Any) -> Any:
     """Serve the explorer until Ctrl-C or, without `block`, return it running. See `ExploreConfig` for `options`."""
     config = ExploreConfig.create(run=run, **options)
-    page = require("pex_gym.explore.page", "explore")
+    if config.run and (Path(config.run).is_file() or family(str(config.run))) and not config.run.is_dir():
+        config = config.model_copy(update={"run": None, "mesh": str(config.run)})
+    given = {key: value for key, value in config if key in TaskConfig.model_fields and value is not None}
     if config.run:
+        if named := given.keys() & set(OBJECT_OPTIONS):
+            raise PexError(f"a run has its own scene. Leave out --{min(named)}, or the run.")
         summary = Run(config.run).read_json("summary.json")
         (task, task_config), modes = task_of_run(summary, config), summary["modes"]
     else:
-        given = {key: value for key, value in config if key in TaskConfig.model_fields and value is not None}
         task, modes = make_task(task_config := TaskConfig.create(**given)), []
-    if not isinstance(task, HumanPoseTask):
-        raise PexError("only runs of the human-pose task can be explored.")
-    folder = config.out or (config.run or Path("runs")) / "cases"
-    explorer = page.Explorer(
-        task, choose_threshold(task, task_config), known_cases(task, modes, folder), folder, config.host, config.port
-    )
+    if isinstance(task, ObjectPoseTask):
+        explorer = require("pex_gym.explore.object_page", "explore").ObjectExplorer(
+            task, modes, config.host, config.port
+        )
+    elif isinstance(task, HumanPoseTask):
+        page, folder = require("pex_gym.explore.page", "explore"), config.out or (config.run or Path("runs")) / "cases"
+        cases = known_cases(task, modes, folder)
+        explorer = page.Explorer(task, choose_threshold(task, task_config), cases, folder, config.host, config.port)
+    else:
+        raise PexError("only runs on human poses or on objects can be explored.")
     if block:
         tell(f"Open {explorer.url} in a browser. Ctrl-C stops.")
         threading.Event().wait()

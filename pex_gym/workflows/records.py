@@ -1,19 +1,23 @@
 """What every workflow records in the same way."""
 
+import contextlib
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
-from pex_gym.config import TaskConfig
+from pex_gym.errors import PexError
+from pex_gym.report.build import build_report
 from pex_gym.runs import Run, versions
+from pex_gym.settings import Settings
 from pex_gym.task import Panel, Task
+from pex_gym.tasks.journal import Journal
 
 
-def progress(label: str, total: int, unit: str = "query") -> tqdm:
+def progress(label: str, total: int | None, unit: str = "query") -> tqdm:
     """Return a progress bar, which shows only on a terminal."""
     return tqdm(total=total, desc=label, unit=unit, disable=None, leave=False, smoothing=0.05)
 
@@ -23,21 +27,44 @@ def tell(message: str) -> None:
     tqdm.write(message, sys.stderr)
 
 
-@contextmanager
-def tensorboard(run: Run, name: str = "") -> Iterator[SummaryWriter]:
-    """Open the run's TensorBoard log."""
-    writer = SummaryWriter(str(run.folder / "tensorboard" / name))
+@contextlib.contextmanager
+def tensorboard(run: Run, name: str = "", first_step: int = 0) -> Iterator[SummaryWriter]:
+    """Open the run's TensorBoard log. What an earlier attempt logged from `first_step` on is hidden."""
+    folder = run.folder / "tensorboard" / name
+    writer = SummaryWriter(str(folder), purge_step=first_step if folder.exists() else None)
     try:
         yield writer
     finally:
         writer.close()
 
 
-def protocol(task: Task, config: TaskConfig, **more: Any) -> dict[str, Any]:
+def protocol(task: Task | None, config: Settings, **more: Any) -> dict[str, Any]:
     """Return everything needed to repeat a run. Where it ran, and where it was saved, do not affect the result."""
-    unrelated = {"out", "workers", "device", "env_config", "agent_config"}
+    unrelated = {"out", "resume", "workers", "device", "ray_address", "env_config", "agent_config"}
     options = config.model_dump(mode="json", exclude=unrelated, fallback=lambda value: f"<{type(value).__name__}>")
-    return task.protocol() | more | {"options": options, "versions": versions()}
+    return (task.protocol() if task else {}) | more | {"options": options, "versions": versions()}
+
+
+def resumably(
+    folder: Path, protocol: dict[str, Any], resume: bool, name: str, work: Callable[[Run, Journal], dict[str, Any]]
+) -> dict[str, Any]:
+    """Claim `folder`, and return what `work` returns, which is also what it must save as the JSON file `name`.
+
+    `work` is played from its start each time, and should put its queries through the journal. Whatever it has saved
+    gets a report, even if it is stopped. A run that is complete is left as it is.
+    """
+    with Run.claim(folder, protocol, resume) as run:
+        journal, result = Journal(folder / ".pex-journal"), run.finished(name)
+        try:
+            result = result or work(run, journal)
+        finally:
+            journal.close(finished=bool(result))
+            with contextlib.suppress(*() if result else (OSError, PexError)):  # never hide why the run stopped
+                if (folder / name).exists():
+                    build_report(folder)
+            if not result:
+                tell(f"Stopped early. What was finished is in {folder}; to go on, add --resume --out {folder}")
+    return result | {"out": str(folder)}
 
 
 def save_panel(run: Run, name: str, panel: Panel) -> dict[str, Any]:

@@ -73,6 +73,6 @@ def replay(run: Any, **options: Any) -> dict[str, Any]:
             "old_baseline": old,
             "fresh_search": {"distinct_modes": len(search.modes), "queries": search.task.queries},
         }
-    return Run.claim(folder).write_json(
-        "replay.json", content | {"objections": objections, "passed": not objections}
-    ) | {"out": str(folder)}
+    with Run.claim(folder, content["protocol"]) as saved:
+        content |= {"objections": objections, "passed": not objections}
+        return saved.write_json("replay.json", content) | {"out": str(folder)}

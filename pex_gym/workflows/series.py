@@ -41,17 +41,27 @@ def table_row(summary: dict[str, Any], folder: str) -> dict[str, Any]:
     }
 
 
+def distinct_names(names: list[str]) -> list[str]:
+    """Number the names that are not unique."""
+    return [f"{name} ({index})" if names.count(name) > 1 else name for index, name in enumerate(names, 1)]
+
+
+def fresh_samples(
+    task: Task, mode: dict[str, Any], count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return up to `count` valid parameters, and seeds, from a saved mode's region, or about its centre without one."""
+    if not (region := mode["region"]) or not region["size"]:
+        return jitter(task, np.array(mode["centre"]), count, rng)
+    box = Box(np.array(region["low"]), np.array(region["high"]))
+    return draw_valid(task, functools.partial(box.uniform, rng), count, rng)[:2]
+
+
 def fresh_failure_rates(
     task: Task, modes: list[dict[str, Any]], threshold: float, samples: int, seed: int
 ) -> list[float | None]:
-    """Return the share of fresh samples that fail in each saved mode's region, or about its centre if it has none."""
+    """Return the share of each saved mode's fresh samples that fail."""
     rates = []
     for mode in modes:
-        rng = np.random.default_rng([seed, mode["number"], 3])
-        if region := mode["region"]:
-            box = Box(np.array(region["low"]), np.array(region["high"]))
-            points, seeds, _ = draw_valid(task, functools.partial(box.uniform, rng), samples, rng)
-        else:
-            points, seeds = jitter(task, np.array(mode["centre"]), samples, rng)
+        points, seeds = fresh_samples(task, mode, samples, np.random.default_rng([seed, mode["number"], 3]))
         rates.append(float(np.mean(task.evaluate(points, seeds).severity > threshold)) if len(points) else None)
     return rates

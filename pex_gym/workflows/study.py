@@ -1,19 +1,21 @@
 """Examine one target at each level of a factor, at one threshold."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pex_gym.config import ExamineConfig, StudyConfig
 from pex_gym.errors import PexError, unknown
-from pex_gym.report.build import build_report
 from pex_gym.runs import Run, vacant_folder
 from pex_gym.targets.loading import load_target, read_description
-from pex_gym.task import Evaluation, TaskView
+from pex_gym.task import Evaluation, Task, TaskView
 from pex_gym.tasks.baseline import choose_threshold, measure_baseline
 from pex_gym.tasks.human_pose.task import HumanPoseTask
+from pex_gym.tasks.journal import Journal
+from pex_gym.tasks.registry import spread
 from pex_gym.workflows.examine import Examination
-from pex_gym.workflows.records import protocol, tell
+from pex_gym.workflows.records import protocol, resumably, tell
 from pex_gym.workflows.series import table_row
 from pex_gym.workflows.study_levels import NEED_A_BOX, STUDIES
 
@@ -23,9 +25,9 @@ _PLOTTED = 2000
 class _ShapeLog(TaskView):
     """Notes the shape and error of every query, for the paper's figure 4."""
 
-    def __init__(self, inner: HumanPoseTask) -> None:
+    def __init__(self, inner: Task, human: HumanPoseTask) -> None:
         super().__init__(inner)
-        self.human, self.rows = inner, list[np.ndarray]()
+        self.human, self.rows = human, list[np.ndarray]()
 
     def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
         outcome = self.inner.evaluate(parameters, seeds)
@@ -39,12 +41,27 @@ class _ShapeLog(TaskView):
         return {"abmi": abmi, "errors": [round(float(row[0]), 1) for row in rows]}
 
 
+class _ShapeExamination(Examination):
+    """Its summary also has the points of that figure."""
+
+    def __init__(self, config: ExamineConfig, task: Task, human: HumanPoseTask) -> None:
+        super().__init__(config, task)
+        self.human = human
+
+    def watch(self, task: Task) -> Task:
+        self.log = _ShapeLog(task, self.human)
+        return self.log
+
+    def extras(self) -> dict[str, Any]:
+        return {"abmi": self.log.points()}
+
+
 def study(factor: str, **options: Any) -> dict[str, Any]:
     """Run the study named `factor`, and write its folder. `options` are the fields of `StudyConfig`."""
     config = StudyConfig.create(factor=factor, **options)
     if not config.levels and factor not in STUDIES:
         raise unknown("study", factor, STUDIES)
-    folder, levels = vacant_folder(config.out, "study"), config.levels or STUDIES[factor]
+    folder, levels = vacant_folder(config.out, "study", config.resume), config.levels or STUDIES[factor]
     shared = {
         key: getattr(config, key) for key in ExamineConfig.model_fields if key not in ("env_config", "agent_config")
     }
@@ -63,20 +80,23 @@ def study(factor: str, **options: Any) -> dict[str, Any]:
         tasks.append(HumanPoseTask(configs[-1].model_copy(update={"target": target, "description": None})))
     reference = measure_baseline(tasks[0], config.baseline_samples, progress=True)
     threshold = choose_threshold(tasks[0], config, reference)
-    watched = [_ShapeLog(task) if {"shape", "pose"} <= task.factors.keys() else task for task in tasks]
-    examinations = [
-        Examination(c.model_copy(update={"threshold": threshold}), task)
-        for c, task in zip(configs, watched, strict=True)
-    ]
+    configs = [own.model_copy(update={"threshold": threshold}) for own in configs]
+    for own, task in zip(configs, tasks, strict=True):
+        Examination(own, task)  # refuses bad options before any work
+    results = dict[str, Any]()
+    content: dict[str, Any] = {"study": factor, "protocol": protocol(tasks[0], config), "threshold": threshold}
 
-    run, results = Run.claim(folder), dict[str, Any]()
-    content = {"study": factor, "protocol": protocol(tasks[0], config), "threshold": threshold, "results": results}
-    for name, task, examination in zip(levels, tasks, examinations, strict=True):
-        tell(f"Examining: {name}")
-        baseline = measure_baseline(task, examination.config.baseline_samples, progress=True) if results else reference
-        results[name] = table_row(examination.run(baseline), examination.folder.name)
-        if isinstance(examination.task, _ShapeLog):
-            content["abmi"] = examination.task.points()
-        result = run.write_json("study.json", content | {"complete": len(results) == len(levels)})
-        build_report(folder)
-    return result | {"out": str(folder)}
+    def work(run: Run, journal: Journal) -> dict[str, Any]:
+        for name, own, human in zip(levels, configs, tasks, strict=True):
+            tell(f"Examining: {name}")
+            task, plotted = spread(human, own), {"shape", "pose"} <= human.factors.keys()
+            baseline = measure_baseline(task, own.baseline_samples, progress=True) if results else reference
+            summary = (_ShapeExamination(own, task, human) if plotted else Examination(own, task)).run(baseline)
+            results[name] = table_row(summary, Path(summary["out"]).name)
+            content.update({"abmi": summary["abmi"]} if plotted else {})
+            saved = run.write_json(
+                "study.json", content | {"results": results, "complete": len(results) == len(levels)}
+            )
+        return saved
+
+    return resumably(folder, content["protocol"], config.resume, "study.json", work)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from pex_gym import joints, metrics
-from pex_gym.factors import FACTORS
 from pex_gym.render import camera
 from pex_gym.task import Evaluation, Explanation, Panel
-from pex_gym.tasks.human_pose.scene import Values
+from pex_gym.tasks.human_pose.scene import Values, ordinary_values
 from pex_gym.tasks.human_pose.scoring import Scorer
 from pex_gym.tasks.human_pose.stage import Posed, Stage
 from pex_gym.tasks.human_pose.words import describe_pose
@@ -38,10 +37,9 @@ def _errors(found: dict[str, np.ndarray], stage: Stage, scorer: Scorer, posed: P
         aligned = 1000 * metrics.pa_mpjpe(found["joints3d"], found["true3d"])
         errors |= {"mpjpe": found["error3d"], "scale_aligned": found["error3d_scaled"], "pa_mpjpe": aligned}
     if "rotations" in found and scorer.model_body.template.shape == stage.body.template.shape:
-        turns, body = found["rotations"][None], scorer.model_body
-        mesh = body.pose(turns[:, 1:], turns[:, 0], scorer.betas({key: value[None] for key, value in found.items()}))
-        rows = [body.keypoint_names.index(name) for name in scorer.names]
-        mesh = camera.unroll(posed.cameras, (mesh - scorer.root(body.keypoints(mesh)[:, rows])) @ scorer.axes.T)
+        mesh = camera.unroll(
+            posed.cameras, scorer.mesh({key: value[None] for key, value in found.items()}, scorer.axes)
+        )
         errors["pve"] = 1000 * metrics.mpjpe(mesh[0], posed.vertices[0] - scorer.root(found["true3d"]))
     return {key: float(value) for key, value in errors.items()}
 
@@ -56,8 +54,7 @@ def _view(stage: Stage, posed: Posed, values: Values, turn: np.ndarray, skeleton
     turned = Posed(
         vertices[None].astype(np.float32), (posed.normals @ turn.T).astype(np.float32), posed.keypoints, cameras
     )
-    kept = ("clothing", "skin", "distance")
-    plain = values | {name: np.array([factor.ordinary]) for name, factor in FACTORS.items() if name not in kept}
+    plain = values | ordinary_values(1) | {name: values[name] for name in ("clothing", "skin", "distance")}
     return Panel(
         stage.draw(turned, plain, VIEW_SIZE)[0], *(camera.project(cameras, points[None])[0] for points in skeletons)
     )

@@ -22,6 +22,11 @@ _SIZES = [len(factor.ordinary) for factor in FACTORS.values()]
 _DRAWS = {name: slice(end - size, end) for name, size, end in zip(FACTORS, _SIZES, np.cumsum(_SIZES), strict=True)}
 
 
+def ordinary_values(count: int) -> Values:
+    """Return `count` scenes with every factor but the pose at its ordinary value."""
+    return {name: np.tile(factor.ordinary, (count, 1)) for name, factor in FACTORS.items() if name != "pose"}
+
+
 @dataclass(frozen=True, eq=False)
 class _Dial:
     """A factor as a function of a position in [0, 1]."""

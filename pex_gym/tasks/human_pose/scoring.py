@@ -26,7 +26,7 @@ class Scorer:
         self.axes = axes_matrix(spec.axes)
         self.has_3d = self.regresses_body or "joints3d" in spec.outputs
         self.model_body = read_smpl(spec.body, None, h36m_regressor) if spec.body else body
-        offered = self.model_body.keypoint_names if self.regresses_body else spec.joints
+        self.offered = offered = self.model_body.keypoint_names if self.regresses_body else spec.joints
         self.names = joints or scored_joints(body.keypoint_names, offered)
         shared = [name for name in body.keypoint_names if name in offered]
         for name in set(joints) - set(shared):
@@ -51,6 +51,13 @@ class Scorer:
         if "betas" not in prediction or self.model_body.genders:
             return None
         return prediction["betas"][:, : self.model_body.shape_directions.shape[2]]
+
+    def mesh(self, prediction: Prediction, axes: np.ndarray) -> np.ndarray:
+        """Return the vertices [B, V, 3] that rotations and betas stand for, about the root, turned by `axes`."""
+        turns, body = prediction["rotations"], self.model_body
+        vertices = body.pose(turns[:, 1:], turns[:, 0], self.betas(prediction))
+        rows = [body.keypoint_names.index(name) for name in self.names]
+        return (vertices - self.root(body.keypoints(vertices)[:, rows])) @ axes.T
 
     def points(self, prediction: Prediction) -> tuple[np.ndarray | None, np.ndarray | None]:
         """Return the scored joints in 2D and, along the crop's axes, in 3D; None where the target gives none."""

@@ -108,13 +108,19 @@ class Stage:
 
     def draw(self, posed: Posed, values: Values, size: tuple[int, int] | None = None) -> np.ndarray:
         """Return the pictures, uint8 [B, H, W, 3]."""
+        return self.draw_with_masks(posed, values, size)[0]
+
+    def draw_with_masks(
+        self, posed: Posed, values: Values, size: tuple[int, int] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Also return how much of each pixel the body covers, uint8 [B, H, W], occluded or not."""
         size = size or self.spec.size
         images = self._stack([self.props.background(int(index), size) for index in values["background"][:, 0]])
-        self.renderer(self.surface, self.views(posed, values), images)
+        masks = self.renderer(self.surface, self.views(posed, values), images)
         flawed = (values["occluder"] >= 0) | (values["blur"] > 0) | (values["noise"] > 0) | (values["jpeg"] < 100)
         for b in np.flatnonzero(flawed):
             self._spoil(images[b], select(values, b))
-        return images
+        return images, masks
 
     def views(self, posed: Posed, values: Values) -> Views:
         """Return what the renderer is given."""

@@ -11,14 +11,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from pex_gym.body.skeleton import INDEX, JOINTS, mirror
-from pex_gym.factors import FACTORS
 from pex_gym.joints import JOINT_SETS, opposite
 from pex_gym.metrics import mpjpe
 from pex_gym.render import camera
 from pex_gym.targets.spec import METRES, TO_FRACTIONS, TargetSpec, axes_matrix, axes_text
 from pex_gym.targets.target import Prediction, Target
 from pex_gym.task import Panel
-from pex_gym.tasks.human_pose.scene import Values
+from pex_gym.tasks.human_pose.scene import Values, ordinary_values
 from pex_gym.tasks.human_pose.scoring import Scorer
 from pex_gym.tasks.human_pose.stage import Stage
 from pex_gym.tasks.pipeline import put_to_target
@@ -53,8 +52,7 @@ def _easy_scenes() -> Values:
     active, resting = sides[:, :, 1:].reshape(2, POSES, -1)
     poses = active + mirror(resting)
     poses[1::2] = mirror(poses[1::2])
-    values = {name: np.tile(factor.ordinary, (POSES, 1)) for name, factor in FACTORS.items()}
-    return values | {"pose": poses, "seed": np.arange(POSES)}
+    return ordinary_values(POSES) | {"pose": poses, "seed": np.arange(POSES)}
 
 
 def _signed_permutations(size: int) -> list[np.ndarray]:

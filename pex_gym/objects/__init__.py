@@ -1,0 +1,1 @@
+"""Rigid objects: meshes from files, and those that are built in."""

@@ -1,0 +1,56 @@
+"""A photograph's synthetic twin (PoseExaminer's appendix D): the body in its pose, over its own background."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from pex_gym.datasets.people import People, by_name
+from pex_gym.joints import LIMBS
+from pex_gym.render import camera
+from pex_gym.tasks.human_pose.scene import ordinary_values
+from pex_gym.tasks.human_pose.stage import Posed, Stage
+from pex_gym.vectors import vertex_normals
+
+_OUTFITS_TRIED = 28  # the rest are one cloth all over
+_SLACK = 0.02  # of the picture's height, by which outlines may disagree without anything being in the way
+
+
+def paint_out(image: np.ndarray, hole: np.ndarray) -> np.ndarray:
+    """Fill `hole` smoothly from its surroundings. The paper uses a learnt inpainter, which restores texture too."""
+    filled = image[tuple(ndimage.distance_transform_edt(hole, return_distances=False, return_indices=True))]
+    for spread in (8, 4, 2):
+        filled = np.where(hole[..., None], ndimage.gaussian_filter(filled, (spread, spread, 0)), image)
+    return filled
+
+
+def twin(stage: Stage, person: People, photograph: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, People]:
+    """Return the twin of one cropped `photograph`, and its exact labels. `mask` is where the real person shows.
+
+    Whatever hides the real person hides the twin too. Without a mask, the twin's own outline is painted out.
+    """
+    assert person.rotations is not None and person.joints3d is not None and person.cameras is not None
+    body, turns = stage.body, person.rotations
+    vertices = body.pose(turns[:, 1:], turns[:, 0], None if body.genders else person.betas)
+    # The body is scaled and moved to fit the labelled limbs.
+    own, true = (
+        by_name(body.keypoints(vertices), body.keypoint_names, LIMBS)[0],
+        by_name(person.joints3d, person.names, LIMBS)[0],
+    )
+    scale = true.std(axis=0).sum() / own.std(axis=0).sum()
+    vertices = ((vertices - own.mean(axis=0)) * scale + true.mean(axis=0)).astype(np.float32)
+    posed = Posed(vertices, vertex_normals(vertices, body.faces), body.keypoints(vertices), person.cameras)
+    values = ordinary_values(1) | {"distance": true.mean(axis=0)[None, 2:]}
+
+    def dressed(outfit: int, background: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        images = background[None].copy()
+        masks = stage.renderer(stage.surface, stage.views(posed, values | {"clothing": np.array([[outfit]])}), images)
+        return images[0], masks[0] > 0
+
+    outfits = range(min(_OUTFITS_TRIED, stage.props.counts["clothing"]))
+    likest = min(outfits, key=lambda outfit: np.abs(dressed(outfit, photograph)[0] - 1.0 * photograph).sum())
+    outline, slack = dressed(likest, photograph)[1], max(round(_SLACK * len(photograph)), 1)
+    real = ndimage.binary_dilation(outline if mask is None else mask, iterations=slack * (2 if mask is None else 1))
+    image = np.where(real[..., None], dressed(likest, paint_out(photograph, real))[0], photograph)
+    points = {"keypoints2d": camera.project(person.cameras, posed.keypoints), "joints3d": posed.keypoints}
+    return image, replace(person, names=body.keypoint_names, **points)  # type: ignore[arg-type]

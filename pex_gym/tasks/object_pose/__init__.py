@@ -1,0 +1,1 @@
+"""Strike (with) a Pose's problem: the 6D poses of an object in which a classifier fails."""

@@ -1,0 +1,25 @@
+"""Run the training loop inside a run's folder."""
+
+from pex_gym.config import TrainingConfig
+from pex_gym.runs import Run
+from pex_gym.training.loop import Course, Trainer
+from pex_gym.training.students import save_weights
+from pex_gym.workflows.records import progress, tensorboard
+
+
+def teach(course: Course, config: TrainingConfig, run: Run) -> None:
+    """Train, from the run's checkpoint if it has one, and save `weights.safetensors`."""
+    trainer = Trainer(course, config, run.folder / "checkpoint.safetensors")
+    with (
+        tensorboard(run, first_step=trainer.step + 1) as log,
+        progress("Training", config.loops * config.steps, "step") as bar,
+    ):
+        bar.update(trainer.step)
+
+        def on_step(step: int, terms: dict[str, float]) -> None:
+            for key, value in terms.items():
+                log.add_scalar(f"losses/{key}", value, step)
+            bar.update()
+
+        trainer.run(on_step)
+    save_weights(course.module, run.folder / "weights.safetensors")
