@@ -18,13 +18,18 @@ import gymnasium
 import numpy as np
 
 import pex_gym
-from pex_gym.config import TaskConfig
+from pex_gym.config import DEFAULT_CLASSIFIER, TaskConfig
 from pex_gym.factors import FACTORS
+from pex_gym.objects.mesh import assemble
+from pex_gym.objects.shapes import lathe
 from pex_gym.parallel import thread_map, usable_cores
 from pex_gym.render.backends import renderer
 from pex_gym.render.software import render
+from pex_gym.targets.classifier import load_classifier
 from pex_gym.targets.weights import fetch
 from pex_gym.task import TaskView
+from pex_gym.tasks.object_pose import geometry
+from pex_gym.tasks.object_pose.stage import BACKGROUND, Stage, light_of
 from pex_gym.tasks.registry import make_task
 from pex_gym.tasks.sampling import ordinary_latents
 
@@ -87,6 +92,65 @@ def time_renderer():
         )
     relative(f"{len(surface.faces):,} triangles, 256 px, 4 samples a pixel", "Images a second", measured)
     print(f"Mean difference from ModernGL's pictures: {np.abs(images[0] - 1.0 * images[1]).mean():.2f} of 255.\n")
+
+
+def time_objects():
+    from opengl import OpenGlRenderer
+
+    rng, rows = np.random.default_rng(0), []
+    paint = np.kron(rng.integers(0, 200, (32, 32, 3)), np.ones((16, 16, 1)))
+    for side, count in ((22, 60), (500, 6)):
+        mesh = assemble(
+            "vase", [lathe([(0, -1), (0.7, -0.8), (0.9, -0.1), (0.35, 0.6), (0.5, 1)], paint, side + 2, side)]
+        )
+        stage, images = Stage(mesh, (299, 299), render, light_of(1, 0.4)), np.empty((2, count, 299, 299, 3), np.uint8)
+        peer = OpenGlRenderer(mesh.surface, stage.views(geometry.upright_views(8)[:1]), stage.size)
+        peer.upload(mesh.vertices, mesh.normals)
+        for distance in (6, 25):
+            poses = np.column_stack(
+                [np.zeros((count, 2)), np.full(count, np.log(distance)), rng.uniform(-3, 3, (count, 3))]
+            )
+
+            def theirs(peer=peer, stage=stage, poses=poses, images=images, distance=distance):
+                for turn, image in zip(geometry.TO_CAMERA @ geometry.rotations(poses), images[0], strict=True):
+                    peer.draw(stage.camera, stage.light, image, BACKGROUND / 255, turn, (0, 0, distance))
+                return len(poses)
+
+            def ours(stage=stage, poses=poses, images=images):
+                images[1] = np.concatenate(thread_map(stage.draw, poses[:, None], CORES))
+                return len(poses)
+
+            slow, quick = rates({"theirs": theirs, "ours": ours}).values()
+            figures = (
+                f"{slow:,.0f}",
+                f"{quick:,.0f}",
+                f"{quick / slow:.2f}",
+                f"{np.abs(images[0] - 1.0 * images[1]).mean():.2f}",
+            )
+            rows.append([f"{len(mesh.surface.faces):,} triangles at distance {distance}", *figures])
+    table(["299 px, 4 samples a pixel", "ModernGL, a second", "pex-gym", "Ratio", "Mean difference, of 255"], rows)
+
+
+def time_classifiers():
+    import onnxruntime
+    import torch
+
+    module, task = (
+        load_classifier(DEFAULT_CLASSIFIER, device="cpu", in_torch=True).model,
+        make_task(TaskConfig.create(mesh="mug", device="cpu")),
+    )
+    inputs, options = np.random.default_rng(0).random((16, 1, 3, 299, 299), np.float32), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    exported = torch.onnx.export(module, (torch.tensor(inputs[0]),), input_names=["x"], verbose=False).model_proto
+    session, poses = onnxruntime.InferenceSession(exported.SerializeToString(), options), ordinary(task, 16)
+    module = module.to(memory_format=torch.channels_last)
+    jobs = {
+        "OpenVINO": lambda: len(thread_map(task.target.model, inputs, CORES)),
+        "ONNX Runtime": lambda: len(thread_map(lambda x: session.run(None, {"x": x}), inputs, CORES)),
+        "torch": torch.no_grad()(lambda: len(module(torch.tensor(inputs[:, 0])))),
+        "Whole queries, on OpenVINO": counted(task, lambda: task.evaluate(*poses)),
+    }
+    relative("Inception-v3", "Images a second", rates(jobs, 3))
 
 
 def time_runtimes():

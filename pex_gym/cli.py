@@ -169,7 +169,8 @@ def _parser() -> _Parser:
         sub = commands.add_parser(
             name, help=about, description=about, epilog=example, argument_default=argparse.SUPPRESS, allow_abbrev=False
         )
-        for key, field in command.options.model_fields.items():
+        fields = command.options.model_fields
+        for key, field in ({key: fields[key] for key in command.positional.split()} | fields).items():
             stated = isinstance(field.default, str | int | float | Path) and not isinstance(field.default, bool)
             text = f"{field.description} {f'(default: {field.default})' * stated}".replace("%", "%%")
             text = argparse.SUPPRESS if key in command.hidden else text

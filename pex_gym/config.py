@@ -181,7 +181,7 @@ class RunConfig(TaskConfig):
     def create(cls, **options: Any) -> Self:
         """Validate `options`, laid over the set-up files that they name."""
         merged: dict[str, Any] = {}
-        files = [_read_options(Path(options[key])) for key in ("env_config", "agent_config") if options.get(key)]
+        files = [_read_options(Path(str(options[key]))) for key in ("env_config", "agent_config") if options.get(key)]
         for layer in (*files, options):
             both = all(isinstance(source.get("factors"), dict) for source in (merged, layer))
             merged |= layer | ({"factors": merged["factors"] | layer["factors"]} if both else {})
@@ -207,7 +207,7 @@ class ExamineConfig(RunConfig):
     factor_budgets: dict[str, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
     """NAME=SHARE of the agents and queries, for each searched factor alone and for "joint". Each is 1 by default."""
     search: Any = "reinforce"
-    """The searcher: reinforce, reinforce-paper, scout, random, cma, cma-mae, ppo, sac, td3, a2c or module:Class;
+    """The searcher: reinforce, reinforce-paper, scout, climb, random, cma, cma-mae, ppo, sac, td3, a2c or module:Class;
     for objects also zrs, fd and gradient."""
     search_options: dict[str, Any] = Field(default_factory=dict)
     """KEY=VALUE for the searcher."""
@@ -318,8 +318,9 @@ class TrainingConfig(Settings):
     """Adam's, as the model was first trained with."""
     discount: float = Field(0.05, gt=0, le=1)
     """What that rate is multiplied by."""
-    freeze: float = Field(0.2, ge=0, lt=1)
-    """The share of the model's weight tensors, counted from its input, to leave as they are."""
+    freeze: float | None = Field(None, ge=0, lt=1)
+    """The share of the weight tensors, counted from the input, to leave as they are. By default none, but BlazePose
+    trains only its regression head."""
 
 
 class FinetuneConfig(TrainingConfig, ExamineConfig):
@@ -333,7 +334,7 @@ class FinetuneConfig(TrainingConfig, ExamineConfig):
     """The folder of its pictures, if they are not where its layout puts them."""
     photos: Path | None = None
     """A folder of unlabelled photographs of people, on which the model is held to its old answers."""
-    photo_share: float = Field(0.35, ge=0, le=1)
+    photo_share: float = Field(0.25, ge=0, le=1)
     """Of the original data that those replace."""
     agents: int = Field(40, ge=1, le=10_000)
     """Failure modes to find in each loop."""
@@ -374,7 +375,7 @@ class ObjectsConfig(TrainingConfig, ExamineConfig):
     skip_check: bool = False
     """Go on even if the model does not know the object upright."""
     search: Any = None
-    """The searcher, by default scout. For targeted, several separated by commas; by default scout,zrs,fd."""
+    """The searcher, by default climb. For targeted, several separated by commas; by default climb,zrs,fd."""
     agents: int = Field(8, ge=1, le=10_000)
     """For search: the failure modes to find."""
     budget: int | None = Field(None, ge=20, le=10**9)

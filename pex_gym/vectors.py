@@ -1,6 +1,7 @@
 """3-vectors as tuples, which compiled code keeps in registers, and mesh normals."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def minus(a: Vector, b: Vector) -> Vector:
 
 @element
 def unit(a: Vector) -> Vector:
-    scale = np.float32(1) / math.sqrt(dot(a, a) + np.float32(1e-30))
+    scale: Any = np.float32(1) / math.sqrt(dot(a, a) + np.float32(1e-30))
     return a[0] * scale, a[1] * scale, a[2] * scale
 
 

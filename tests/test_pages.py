@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from cube import classifier, write_cube
 from planted import bent_knee, planted_options
 from playwright.sync_api import expect, sync_playwright
 
@@ -103,3 +104,29 @@ def test_the_explorer_follows_its_sliders_and_saves_a_case(page, real_run, blaze
     reopened = pex_gym.open_explorer(block=False, port=port, out="cases")
     reopened.server.stop()
     assert reopened.verdict.value == "not a possible pose" and reopened.url.startswith("http://127.0.0.1:")
+
+
+def test_the_object_explorer_follows_its_controls(page, tmp_path):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    explorer = pex_gym.open_explorer(write_cube(tmp_path), block=False, port=port, label="side", target=classifier())
+    try:
+        page.goto(explorer.url)
+
+        def box(label):
+            return page.get_by_text(label, exact=True).locator("xpath=following::input[not(@type='hidden')][1]")
+
+        expect(box("Label 1")).to_have_value(re.compile("% side$"), timeout=60_000)
+        box("pitch").fill("85")
+        expect(box("Label 1")).to_have_value(re.compile("% top$"), timeout=30_000)
+        explorer.rings.wxyz = (0.7071, -0.7071, 0, 0)  # as a drag sets it
+        explorer._dragged()
+        expect(box("Label 1")).to_have_value(re.compile("% bottom$"), timeout=30_000)
+        explorer.sliders["ambient"].value, before = 0.2, explorer.picture.image
+        explorer.show()
+        shaded, explorer.lamp.position = explorer.picture.image, (0, 0, 2)
+        explorer.show()
+        assert shaded.max() < explorer.picture.image.max() < before.max()
+    finally:
+        explorer.server.stop()

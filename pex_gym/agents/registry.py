@@ -13,6 +13,7 @@ _AGENTS = {
         "reinforce": "reinforce:Reinforce",
         "reinforce-paper": "reinforce:PaperReinforce",
         "scout": "scout:Scout",
+        "climb": "climb:Climb",
         "random": "blackbox:RandomSearch",
         "cma": "blackbox:Cma",
         "cma-mae": "blackbox:CmaMae",

@@ -1,6 +1,7 @@
 """Our own searcher. Posing a body is free and only the target costs, so it imagines many poses for each one tried."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +35,7 @@ class _Poses:
     def __add__(self, other: "_Poses") -> "_Poses":
         return _Poses(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def __getitem__(self, rows: np.ndarray | list[int] | slice) -> "_Poses":
+    def __getitem__(self, rows: Any) -> "_Poses":
         return _Poses(*(column[rows] for column in vars(self).values()))
 
     def __len__(self) -> int:
@@ -159,7 +160,7 @@ class Scout(ChoosySearcher):
         if far and (fresh := round(self.fresh * count)):
             children[-fresh:] = children[-fresh:] + 4 * steps[-fresh:]
         offsets = space.clip(children) - middle
-        # In many dimensions a search drifts to the corners, where poses are least like real ones. Most children stay in.
+        # In many dimensions a search drifts to the corners, where poses are least like real ones. Most stay in.
         reach = np.linalg.norm(offsets, axis=1, keepdims=True) / np.linalg.norm(half)
         held = (rng.random((count, 1)) < (self.hold if far else 0.75)) & (space.size > 16)
         return middle + offsets * np.where(held, _USUAL_REACH / np.maximum(reach, _USUAL_REACH), 1)

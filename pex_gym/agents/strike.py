@@ -54,7 +54,7 @@ class Zrs(_DepthFirst):
         ends = np.sort(self._survey(search)[0][:2, 2])
         while True:
             latents = geometry.SEARCH_SPACE.uniform(search.rng, _BATCH)
-            latents[:, 2] = search.rng.uniform(*ends, _BATCH)
+            latents[:, 2] = search.rng.uniform(ends[0], ends[1], _BATCH)
             self._losses(search, latents)
 
 

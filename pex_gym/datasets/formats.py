@@ -40,7 +40,8 @@ def _poses(*parts: Any) -> np.ndarray:
 
 def read_coco(path: Path, images: Path | None) -> People:
     content = json.loads(path.read_text("utf-8-sig"))
-    category = next(category for category in [*content["categories"], {}] if not category or category.get("keypoints"))
+    if not (category := next((own for own in content["categories"] if own.get("keypoints")), None)):
+        raise ValueError("it has no category with keypoints")
     names, files = tuple(category["keypoints"]), {image["id"]: image["file_name"] for image in content["images"]}
     entries = [
         entry for entry in content["annotations"] if entry["category_id"] == category["id"] and not entry.get("iscrowd")

@@ -34,7 +34,9 @@ class ObjectExplorer:
         self.choice = gui.add_dropdown("Case", list(self.cases))
         self.picture = gui.add_image(np.zeros((1, 1, 3), np.uint8), label="What the model sees")
         self.top: list[Any] = [gui.add_text(f"Label {rank}", "", disabled=True) for rank in range(1, 6)]
-        self.sliders = {name: gui.add_slider(name, *limits, limits[0]) for name, limits in _SLIDERS.items()}
+        self.sliders: dict[str, Any] = {
+            name: gui.add_slider(name, *limits, limits[0]) for name, limits in _SLIDERS.items()
+        }
         self.sliders["ambient"].value, self.sliders["directional"].value = LIGHTS[task.config.light]
         self.rings = scene.add_transform_controls("/object", 2.2, disable_axes=True, disable_sliders=True)
         self.lamp = scene.add_transform_controls("/lamp", 0.5, disable_rotations=True, position=(0, _LAMP_DISTANCE, 0))

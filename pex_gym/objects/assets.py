@@ -1,5 +1,6 @@
 """Find the files that a mesh refers to, where people really keep them."""
 
+import codecs
 import io
 import re
 from pathlib import Path
@@ -68,7 +69,7 @@ class NearbyFiles(FilePathResolver):
             if not path:
                 self.missing.append(name)
                 raise FileNotFoundError(name)
-            return path.read_bytes()
+            return path.read_bytes().removeprefix(codecs.BOM_UTF8 if name.lower().endswith(".mtl") else b"")
         try:
             if not path:
                 raise PexError(f"its texture {name} was not found")

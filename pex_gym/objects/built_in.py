@@ -1,4 +1,4 @@
-"""Objects drawn by code. `NAME-2`, `NAME-3` and so on are others of the same class, in other colours and proportions."""
+"""Objects drawn by code. `NAME-2`, `NAME-3` and so on are of the same class, in other colours and proportions."""
 
 import functools
 import itertools

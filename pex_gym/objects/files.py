@@ -1,5 +1,6 @@
 """Read OBJ, glTF, GLB, DAE, PLY and STL files through trimesh."""
 
+import codecs
 import io
 import re
 import warnings
@@ -28,7 +29,7 @@ def _scene(path: Path, kind: str, files: NearbyFiles) -> Any:
     data = path.read_bytes()
     try:
         with warnings.catch_warnings(action="ignore"):
-            source = io.BytesIO(data if kind == "glb" else data.removeprefix(b"\xef\xbb\xbf"))
+            source = io.BytesIO(data if kind == "glb" else data.removeprefix(codecs.BOM_UTF8))
             return trimesh.load_scene(source, kind, resolver=files, process=False)
     except Exception as error:
         cause = f"{files.missing[0]} was not found" if files.missing else brief(error)

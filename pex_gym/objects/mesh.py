@@ -49,7 +49,7 @@ class Mesh:
     @property
     def plain(self) -> bool:
         """Whether it is one colour all over."""
-        return self.surface.colours is None and len(np.unique(self.texture.arrays[0].view(np.uint32))) == 1
+        return self.surface.colours is None and len(np.unique(self.texture.arrays[0])) == 1
 
     @functools.cached_property
     def fingerprint(self) -> str:

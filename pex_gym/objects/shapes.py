@@ -56,7 +56,7 @@ def tube(path: Sequence[Sequence[float]], paint: Paint) -> Part:
 def moved(part: Part, by: Sequence[float] = (0, 0, 0), x: float = 0, y: float = 0) -> Part:
     """Turn a part about the x and then the y axis, in degrees, and then shift it."""
     turn = Rotation.from_euler("xy", [x, y], degrees=True).as_matrix()
-    return replace(part, vertices=part.vertices @ turn.T + by, normals=part.normals @ turn.T)  # type: ignore[operator]
+    return replace(part, vertices=part.vertices @ turn.T + by, normals=part.normals @ turn.T)
 
 
 def box(size: Sequence[float], centre: Sequence[float], paint: Paint, **faces: Paint) -> list[Part]:

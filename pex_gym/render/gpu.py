@@ -6,16 +6,14 @@ import numpy as np
 import torch
 from numba import cuda
 
-from pex_gym.errors import PexError
 from pex_gym.gpu import Gpu, cuda_kernel
 from pex_gym.parallel import batches
 from pex_gym.render.raster import face_edges, face_window, project_vertex, row_span, sample
 from pex_gym.render.scene import Surface, Views
-from pex_gym.render.shading import shade_pixel
+from pex_gym.render.shading import blend, colour, face_terms, fragment, grid, illuminate, interpolate
 from pex_gym.vectors import row
 
-MOST_SAMPLES = 4  #: along a pixel's side
-_FOUND = MOST_SAMPLES**2
+_ZERO: Any = np.float32(0)
 _MEMORY = 1 << 29  # bytes of buffers and projected vertices at a time
 
 
@@ -42,14 +40,26 @@ def rasterise(count: int, projected: Any, faces: Any, two_sided: bool, buffers: 
 
 
 @cuda_kernel
-def shade(count: int, chosen: Any, canvas: Any, buffers: Any, samples: int, geometry: Any, look: Any) -> None:
+def shade(count: int, chosen: Any, canvas: Any, buffers: Any, sides: tuple, geometry: Any, look: Any) -> None:
     """Shade the `chosen` views, which share a texture."""
     (images, masks), (vertices, normals, projected, surface), (texture, tints, lights) = canvas, geometry, look
-    found, (height, width) = cuda.local.array((_FOUND, 4), np.int32), masks.shape[1:]
+    (height, width), samples = masks.shape[1:], len(sides)
     for item in range(cuda.grid(1), count, cuda.gridsize(1)):
         b, py, px = chosen[item // (height * width)], item // width % height, item % width
-        own_geometry, own_look = (vertices[b], normals[b], projected[b], surface), (texture, row(tints, b), lights[b])
-        shade_pixel((images[b], masks[b]), (buffers[b], 0, 0, samples), own_geometry, own_look, px, py, found)
+        light = lights[b, 0], lights[b, 1], lights[b, 2], lights[b, 3], lights[b, 4], lights[b, 5], lights[b, 6]
+        own_geometry, own_look = (vertices[b], normals[b], projected[b], surface), (texture, row(tints, b), light)
+        red = green = blue = covered = _ZERO
+        for index in range(samples * samples):
+            f, size, x, y = fragment(buffers[b], samples, px, py, index)
+            if size:
+                terms = face_terms(own_geometry, texture[1], f, samples)
+                position, normal, u, v, w = interpolate(own_geometry, f, terms, (float(x), float(y), float(size)))
+                own = colour(own_geometry, own_look, f, u, v, w, illuminate(position, normal, terms[3], light))
+                weight = np.float32(size)
+                red, green, blue = red + weight * own[0], green + weight * own[1], blue + weight * own[2]
+                covered += weight
+        if covered:
+            blend(images[b], masks[b], px, py, (red, green, blue), covered, samples)
 
 
 class GpuRenderer:
@@ -59,8 +69,6 @@ class GpuRenderer:
         self.gpu = gpu
 
     def __call__(self, surface: Surface, views: Views, images: Any, samples: int = 2) -> Any:
-        if samples > MOST_SAMPLES:
-            raise PexError(f"the GPU renderer takes at most {MOST_SAMPLES} samples along a pixel's side.")
         gpu, (count, height, width) = self.gpu, images.shape[:3]
         masks = gpu.empty(count, height, width, dtype=torch.uint8).zero_()
         arrays = views.vertices, views.normals, views.cameras, np.float32(views.tints), np.float32(views.lights)
@@ -77,5 +85,5 @@ class GpuRenderer:
             for texture in dict.fromkeys(views.textures[rows]):
                 chosen = np.flatnonzero([other is texture for other in views.textures[rows]])
                 look = texture.arrays, tints, lights
-                gpu.launch(shade, len(chosen) * height * width, chosen, canvas, buffers, samples, geometry, look)
+                gpu.launch(shade, len(chosen) * height * width, chosen, canvas, buffers, grid(samples), geometry, look)
         return masks

@@ -22,7 +22,17 @@ def list_pictures(folder: Path) -> list[Path]:
     )
     if not 0 < len(paths) <= MOST_PICTURES:
         raise PexError(f"{folder} holds {len(paths)} pictures. Name a folder with 1 to {MOST_PICTURES} of them.")
+    for path in paths:
+        check_picture(path)
     return paths
+
+
+def check_picture(path: Path) -> None:
+    """Refuse a file that does not even start as a picture. It reads only the header."""
+    try:
+        Image.open(path).close()
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        read_picture(path)  # says why
 
 
 def read_picture(path: Path) -> Image.Image:
@@ -39,6 +49,6 @@ def read_picture(path: Path) -> Image.Image:
 
 def on_white(picture: Image.Image) -> Image.Image:
     """Flatten an RGBA picture."""
-    if picture.getextrema()[3][0] == 255:  # type: ignore[index]
+    if picture.getchannel("A").getextrema()[0] == 255:
         return picture.convert("RGB")
     return Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")

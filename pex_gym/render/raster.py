@@ -5,8 +5,6 @@ are clipped one by one. Each sample holds inverse depth above face id in one int
 order of the faces does not matter. Zero is empty.
 """
 
-import math
-
 import numpy as np
 
 from pex_gym.kernels import element, kernel
@@ -16,6 +14,7 @@ NEAR = 0.05
 FACE_BITS = 24
 FACE_MASK = (1 << FACE_BITS) - 1
 _DEPTH_STEPS = NEAR * 2.0**38
+_DEPTH_MASK = (1 << 39) - 1
 _WIDE = 12  # samples, past which it pays to work out where each row of a face starts and ends
 
 #: Three edge functions, positive inside the face, and the factor from their sum to depth steps.
@@ -33,7 +32,7 @@ def project_vertex(point: Vector, camera: np.ndarray, samples: int, out: np.ndar
 
 @element
 def _down(value: float) -> int:
-    return int(math.floor(value))  # noqa: RUF046 (on a GPU, floor gives a float)
+    return int(value) - (int(value) > value)  # math.floor would be a call into the C library
 
 
 @element
@@ -89,12 +88,14 @@ def row_span(edges: Edges, y: int, x0: int, x1: int) -> tuple[int, int]:
 @element
 def sample(edges: Edges, x: int, y: int, face: int) -> int:
     """Return what `face` puts in the buffer at a sample."""
-    e0, e1, e2, to_depth = edges
-    w0, w1 = e0[0] * x + (e0[1] * y + e0[2]), e1[0] * x + (e1[1] * y + e1[2])
-    w2 = e2[0] * x + (e2[1] * y + e2[2])
+    (e0, e1, e2, to_depth), across = edges, np.float64(np.int32(x))
+    w0, w1 = e0[0] * across + (e0[1] * y + e0[2]), e1[0] * across + (e1[1] * y + e1[2])
+    w2 = e2[0] * across + (e2[1] * y + e2[2])
     depth = (w0 + w1 + w2) * to_depth
     covered = (w0 >= 0) & (w1 >= 0) & (w2 >= 0) & (depth <= _DEPTH_STEPS / NEAR)
-    return ((np.int64(depth) << FACE_BITS) | face) * covered  # type: ignore[return-value]
+    # Adding 2^52 leaves a number's whole part in its low bits. Unlike a cast, AVX2 can do that four at a time.
+    whole = np.float64(depth + 2.0**52).view(np.int64) & _DEPTH_MASK
+    return whole << FACE_BITS | face if covered else 0  # type: ignore[return-value]
 
 
 @kernel
@@ -118,6 +119,7 @@ def rasterise(
     left, top = int(min(max(low_x / samples, 0), width)), int(min(max(low_y / samples, 0), height))
     right, bottom = int(min(max(high_x / samples + 1, left), width)), int(min(max(high_y / samples + 1, top), height))
     buffer = np.zeros(((bottom - top) * samples, (right - left) * samples), np.int64)
+    flat = buffer.reshape(-1)
     window = left * samples, top * samples, right * samples - 1, bottom * samples - 1
     for f in range(len(faces)):
         x0, y0, x1, y1 = face_window(projected, faces[f, 0], faces[f, 1], faces[f, 2], window)
@@ -125,8 +127,9 @@ def rasterise(
             continue
         edges = face_edges(projected, faces[f, 0], faces[f, 1], faces[f, 2], two_sided)
         for y in range(y0, y1 + 1 if edges[3] else y0):
-            line, (first, last) = np.uint64(y - window[1]), row_span(edges, y, x0, x1)
-            for x in range(first, last + 1):
-                column = np.uint64(x - window[0])
-                buffer[line, column] = max(buffer[line, column], sample(edges, x, y, f))
+            first, last = row_span(edges, y, x0, x1)
+            start = (y - window[1]) * buffer.shape[1] + first - window[0]
+            for n in range(last + 1 - first):
+                place = np.uint64(start + n)
+                flat[place] = max(flat[place], sample(edges, first + n, y, f))
     return buffer, projected, left, top

@@ -35,9 +35,9 @@ class Texture:
                 pyramids.append(pyramids[-1].reduce(2))
         starts = np.cumsum([0] + [level.width * level.height for level in pyramids])
         levels = np.array([(start, *level.size) for start, level in zip(starts, pyramids, strict=False)])
-        #: All the texels [N, 4], and the start, width and height [materials, levels, 3] of each level among them.
+        #: All the texels, four bytes in each number; and each level's start, width and height [materials, levels, 3].
         self.arrays = (
-            np.concatenate([np.asarray(level).reshape(-1, 4) for level in pyramids]),
+            np.concatenate([np.frombuffer(level.tobytes(), "<i4") for level in pyramids]),
             levels.reshape(len(images), depth, 3),
         )
 

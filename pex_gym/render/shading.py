@@ -1,20 +1,59 @@
-"""Deferred shading: Phong lighting and mipmapped textures, once for each face that shows in a pixel."""
+"""Deferred shading: Phong lighting and mipmapped textures, once for each face that shows in a pixel.
 
-import math
+Such a pair of face and pixel is a fragment. It goes through `fragment`, `interpolate`, `illuminate`, `colour` and
+`blend`. A GPU thread takes one pixel through all five. The CPU takes hundreds of fragments through each in turn, which
+leaves it short loops with few branches, and lets it light eight at a time.
+"""
+
 from typing import Any
 
 import numpy as np
 
+from pex_gym.errors import PexError
 from pex_gym.kernels import element, summing_kernel
 from pex_gym.render.raster import FACE_MASK
 from pex_gym.vectors import Vector, cross, dot, minus, row, unit
 
 _F: Any = np.float32  # a bare constant would turn the arithmetic around it to double precision
+_U: Any = np.uint64  # an unsigned index needs no test for a negative one
+_LANES = _U(0x00FF00FF00FF00FF)
+_CHUNK = 296  # fragments; not a power of two, so that its rows do not share cache lines
+MOST_SAMPLES = 8  #: along a pixel's side
 
-Texels = tuple[np.ndarray, np.ndarray]  #: `Texture.arrays`
 #: One view's vertices, normals and projected vertices, then `Surface.arrays`.
 Geometry = tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]]
-Look = tuple[Texels, Vector, np.ndarray]  #: one view's texture, tint and light
+#: One view's `Texture.arrays`, tint and light. See `Light` for the layout of the last.
+Look = tuple[tuple[np.ndarray, np.ndarray], Vector, tuple[float, ...]]
+
+
+def grid(samples: int) -> tuple[int, ...]:
+    """Return a tuple of that length. A kernel is compiled for a tuple's length, and so unrolls its loops over it."""
+    if not 1 <= samples <= MOST_SAMPLES:
+        raise PexError(f"the renderer takes 1 to {MOST_SAMPLES} samples along a pixel's side.")
+    return (0,) * samples
+
+
+@element
+def _face_at(buffer: np.ndarray, x: int, y: int) -> int:
+    packed = buffer[_U(y), _U(x)]
+    return packed & FACE_MASK if packed else -1
+
+
+@element
+def fragment(buffer: np.ndarray, samples: int, px: int, py: int, sample: int) -> tuple[int, int, int, int]:
+    """Return the face at one of a pixel's samples, its count of samples there, and the sums of their x and y.
+
+    The count is zero unless this is the face's first sample in the pixel.
+    """
+    face = _face_at(buffer, px * samples + sample % samples, py * samples + sample // samples)
+    count = across = down = 0
+    first = face >= 0
+    for other in range(samples * samples):
+        x, y = px * samples + other % samples, py * samples + other // samples
+        same = _face_at(buffer, x, y) == face
+        first &= not same or other >= sample
+        count, across, down = count + same, across + same * x, down + same * y
+    return face, count * first, across, down
 
 
 @element
@@ -27,134 +66,172 @@ def _mix(array: np.ndarray, i: int, j: int, k: int, w: Vector) -> Vector:
 
 
 @element
-def _texel(texture: Texels, material: int, level: int, u: float, v: float, tiled: bool, tint: Vector) -> Vector:
-    """Filter bilinearly, repeating the image if `tiled`. The fourth channel says how much `tint` to add."""
-    texels, levels = texture
+def face_terms(geometry: Geometry, levels: np.ndarray, f: int, samples: int) -> tuple[Vector, Vector, Vector, float]:
+    """Return a face's three edges, and its texels under one pixel at unit depth, negative if it faces the camera."""
+    projected, (faces, uvs, materials, _, _) = geometry[2], geometry[3]
+    a, b, c = row(projected, faces[f, 0]), row(projected, faces[f, 1]), row(projected, faces[f, 2])
+    area = (uvs[f, 1, 0] - uvs[f, 0, 0]) * (uvs[f, 2, 1] - uvs[f, 0, 1])
+    area -= (uvs[f, 2, 0] - uvs[f, 0, 0]) * (uvs[f, 1, 1] - uvs[f, 0, 1])
+    texels = (abs(area) + _F(1e-12)) * _F(levels[materials[f], 0, 1] * levels[materials[f], 0, 2] * samples * samples)
+    return cross(b, c), cross(c, a), cross(a, b), texels / _F(dot(a, cross(b, c)))
+
+
+@element
+def interpolate(geometry: Geometry, f: int, terms: Any, at: Vector) -> tuple[Vector, Vector, float, float, Vector]:
+    """Return the position, normal, u, v and weights of the corners at the samples' position `at` (x, y, 1) x count."""
+    vertices, normals, _, (faces, uvs, _, _, _) = geometry
+    w = _F(dot(terms[0], at)), _F(dot(terms[1], at)), _F(dot(terms[2], at))
+    scale, i, j, k = _F(1) / (w[0] + w[1] + w[2]), faces[f, 0], faces[f, 1], faces[f, 2]
+    w = w[0] * scale, w[1] * scale, w[2] * scale
+    u, v = dot(w, (uvs[f, 0, 0], uvs[f, 1, 0], uvs[f, 2, 0])), dot(w, (uvs[f, 0, 1], uvs[f, 1, 1], uvs[f, 2, 1]))
+    return _mix(vertices, i, j, k, w), _mix(normals, i, j, k, w), u, v, w
+
+
+@element
+def illuminate(position: Vector, normal: Vector, density: float, light: tuple[float, ...]) -> Vector:
+    """Return the factor on the surface's colour, the cosine behind its highlight, and its mipmap level."""
+    normal, view, towards = unit(normal), unit(position), unit(minus((light[0], light[1], light[2]), position))
+    along = dot(normal, towards)
+    facing = along if density < 0 else -along
+    glint = dot(view, towards) - _F(2) * along * dot(view, normal)
+    texels, level = abs(density * position[2] * position[2] * position[2]), _F(0)
+    for power in range(12):  # each level has a quarter as many texels
+        level += _F(1) if texels > _F(2 << 2 * power) else _F(0)
+    return light[3] + light[4] * max(facing, _F(0)), glint if facing > 0 else _F(0), level
+
+
+@element
+def _neighbours(at: float, size: int, tiled: bool) -> tuple[int, int, int]:
+    """Return the two texels around a coordinate from 0 to 1, and the share of the second in 256ths."""
+    inside = at - _F(np.int32(at) - (at < 0)) if tiled else at
+    fixed = min(max(int(np.int32(inside * _F(size << 8) + _F(0.5))), 0), size << 8) - 128
+    first, second = fixed >> 8, (fixed >> 8) + 1
+    return (
+        first if first >= 0 else (size - 1) * tiled,
+        second if second < size else (size - 1) * (not tiled),
+        fixed & 255,
+    )
+
+
+@element
+def _spread(texel: int) -> int:
+    """Give each of a texel's four bytes 16 bits, so that one multiplication weighs them all."""
+    bits = _U(np.int64(texel) & 0xFFFFFFFF)
+    return (bits | bits << _U(24)) & _LANES
+
+
+@element
+def colour(geometry: Geometry, look: Look, f: int, u: float, v: float, w: Vector, lit: Vector) -> Vector:
+    """Filter the texture bilinearly, and light it. Its fourth channel says how much of the tint to add."""
+    (faces, _, materials, colours, tiled), ((texels, levels), tint, light) = geometry[3], look
+    material, level = materials[f], _U(min(int(lit[2]), levels.shape[1] - 1))
     start, width, height = levels[material, level, 0], levels[material, level, 1], levels[material, level, 2]
-    x, y = u * _F(width) - _F(0.5), (_F(1) - v) * _F(height) - _F(0.5)
-    if tiled:
-        x, y = x - _F(width * math.floor(x / _F(width))), y - _F(height * math.floor(y / _F(height)))
-    else:
-        x, y = min(max(x, _F(0)), _F(width - 1)), min(max(y, _F(0)), _F(height - 1))
-    column, line = min(max(int(x), 0), width - 1), min(max(int(y), 0), height - 1)
-    fx, fy = x - _F(column), y - _F(line)
-    right, below = column + 1 if column + 1 < width else 0, line + 1 if line + 1 < height else 0
-    a, b = np.uint64(start + line * width + column), np.uint64(start + line * width + right)
-    c, d = np.uint64(start + below * width + column), np.uint64(start + below * width + right)
-    wa, wb, wc, wd = (_F(1) - fx) * (_F(1) - fy), fx * (_F(1) - fy), (_F(1) - fx) * fy, fx * fy
-    red = wa * texels[a, 0] + wb * texels[b, 0] + wc * texels[c, 0] + wd * texels[d, 0]
-    green = wa * texels[a, 1] + wb * texels[b, 1] + wc * texels[c, 1] + wd * texels[d, 1]
-    blue = wa * texels[a, 2] + wb * texels[b, 2] + wc * texels[c, 2] + wd * texels[d, 2]
-    tinted = wa * texels[a, 3] + wb * texels[b, 3] + wc * texels[c, 3] + wd * texels[d, 3]
-    return red + tinted * tint[0], green + tinted * tint[1], blue + tinted * tint[2]
-
-
-@element
-def _phong(position: Vector, normal: Vector, light: np.ndarray) -> tuple[float, float]:
-    """Return the factor on the surface's colour, and the white highlight. See `Light` for the layout of `light`."""
-    normal = unit(normal)
-    towards = unit(minus((light[0], light[1], light[2]), position))
-    facing = dot(normal, towards)
-    if facing <= 0 or light[5] == 0:
-        return light[3] + light[4] * max(facing, _F(0)), _F(0)
-    view = unit(position)
-    glint = dot(view, towards) - _F(2) * facing * dot(view, normal)
-    # Below this, the highlight is under 1/1000.
-    highlight = light[5] * glint ** light[6] if glint > max(_F(1) - _F(7) / light[6], _F(0)) else _F(0)
-    return light[3] + light[4] * facing, highlight
-
-
-@element
-def _colour(geometry: Geometry, look: Look, f: int, at: Vector, samples: int) -> Vector:
-    """Return the lit colour of face `f` at a position among the samples."""
-    vertices, normals, projected, (faces, uvs, materials, colours, tiled) = geometry
-    texture, tint, light = look
-    i, j, k, material, levels = faces[f, 0], faces[f, 1], faces[f, 2], materials[f], texture[1]
-    a, b, c = row(projected, i), row(projected, j), row(projected, k)
-    e0 = cross(b, c)
-    w0, w1, w2 = dot(e0, at), dot(cross(c, a), at), dot(cross(a, b), at)
-    scale = 1 / (w0 + w1 + w2)
-    w = (_F(w0 * scale), _F(w1 * scale), _F(w2 * scale))
-    position, normal = _mix(vertices, i, j, k, w), _mix(normals, i, j, k, w)
-    determinant = dot(a, e0)
-    if determinant > 0:
-        normal = (-normal[0], -normal[1], -normal[2])
-    us, vs = (uvs[f, 0, 0], uvs[f, 1, 0], uvs[f, 2, 0]), (uvs[f, 0, 1], uvs[f, 1, 1], uvs[f, 2, 1])
-    # Texels under one pixel, from the ratio of the face's two areas. Each level has a quarter as many.
-    texel_area = abs((us[1] - us[0]) * (vs[2] - vs[0]) - (us[2] - us[0]) * (vs[1] - vs[0]))
-    texel_area *= levels[material, 0, 1] * levels[material, 0, 2] * abs(position[2] ** 3 * samples**2)
-    pixel_area, level = 2 * abs(determinant), 0
-    while texel_area > pixel_area and level + 1 < levels.shape[1]:
-        pixel_area *= 4
-        level += 1
-    red, green, blue = _texel(texture, material, level, dot(w, us), dot(w, vs), tiled, tint)
+    (left, right, fx), (top, bottom, fy) = _neighbours(u, width, tiled), _neighbours(_F(1) - v, height, tiled)
+    top, bottom, both = start + top * width, start + bottom * width, fx * fy >> 8
+    total = _spread(texels[_U(top + left)]) * _U(256 - fx - fy + both) + _spread(texels[_U(top + right)]) * _U(
+        fx - both
+    )
+    total += _spread(texels[_U(bottom + left)]) * _U(fy - both) + _spread(texels[_U(bottom + right)]) * _U(both)
+    red, blue = _F(np.int32(total & _U(0xFFFF))), _F(np.int32(total >> _U(16) & _U(0xFFFF)))
+    green, tinted = _F(np.int32(total >> _U(32) & _U(0xFFFF))), _F(np.int32(total >> _U(48)))
+    red, green, blue = red + tinted * tint[0], green + tinted * tint[1], blue + tinted * tint[2]
     if len(colours):
-        painted = _mix(colours, i, j, k, w)
+        painted = _mix(colours, faces[f, 0], faces[f, 1], faces[f, 2], w)
         red, green, blue = red * painted[0], green * painted[1], blue * painted[2]
-    gain, highlight = _phong(position, normal, light)
-    highlight, white = highlight * _F(255), _F(255)
-    return min(red * gain + highlight, white), min(green * gain + highlight, white), min(blue * gain + highlight, white)
+    gain, white, shine = lit[0] * _F(1 / 256), _F(255), _F(0)
+    if light[5] > 0 and lit[1] > max(_F(1) - _F(7) / light[6], _F(0)):  # below this, the highlight is under 1/1000
+        shine = white * light[5] * lit[1] ** light[6]
+    return min(red * gain + shine, white), min(green * gain + shine, white), min(blue * gain + shine, white)
 
 
 @element
-def shade_pixel(
-    canvas: tuple[np.ndarray, np.ndarray],
-    visible: tuple[np.ndarray, int, int, int],
-    geometry: Geometry,
-    look: Look,
-    px: int,
-    py: int,
-    found: np.ndarray,
+def blend(
+    image: np.ndarray, mask: np.ndarray, column: int, line: int, total: Vector, covered: float, samples: int
 ) -> None:
-    """Blend one pixel of a buffer over an image, and write its coverage to a mask.
+    """Lay the `total` colour of a pixel's `covered` samples over its background, and write its coverage."""
+    bare, share, x, y = _F(samples * samples) - covered, _F(1) / _F(samples * samples), _U(column), _U(line)
+    image[y, x, 0] = np.int32((total[0] + bare * _F(image[y, x, 0])) * share + _F(0.5))
+    image[y, x, 1] = np.int32((total[1] + bare * _F(image[y, x, 1])) * share + _F(0.5))
+    image[y, x, 2] = np.int32((total[2] + bare * _F(image[y, x, 2])) * share + _F(0.5))
+    mask[y, x] = np.int32(_F(255) * covered * share + _F(0.5))
 
-    `visible` is the buffer, the pixel column and row of its corner, and its samples along a pixel's side. `found` is
-    scratch space [samples squared, 4], for each face seen, its samples, and the sums of their x and y.
-    """
-    (image, mask), (buffer, left, top, samples) = canvas, visible
-    kinds = covered = 0
-    for y in range(py * samples, (py + 1) * samples):
-        for x in range(px * samples, (px + 1) * samples):
-            packed = buffer[np.uint64(y), np.uint64(x)]
-            if packed == 0:
-                continue
-            covered += 1
-            n = 0
-            while n < kinds and found[n, 0] != packed & FACE_MASK:
-                n += 1
-            if n == kinds:
-                kinds += 1
-                found[n, 0], found[n, 1], found[n, 2], found[n, 3] = packed & FACE_MASK, 0, 0, 0
-            found[n, 1] += 1
-            found[n, 2] += x
-            found[n, 3] += y
-    if covered == 0:
-        return
-    red = green = blue = _F(0)
-    for n in range(kinds):
-        # The centroid of a face's samples is inside it, so nothing is extrapolated.
-        count = found[n, 1]
-        at = (found[n, 2] / count + left * samples, found[n, 3] / count + top * samples, 1.0)
-        colour = _colour(geometry, look, np.uint64(found[n, 0]), at, samples)  # type: ignore[arg-type]
-        red, green, blue = red + _F(count) * colour[0], green + _F(count) * colour[1], blue + _F(count) * colour[2]
-    line, column = np.uint64(py + top), np.uint64(px + left)
-    bare, share = _F(samples * samples - covered), _F(1 / (samples * samples))
-    image[line, column, 0] = (red + bare * image[line, column, 0]) * share + _F(0.5)
-    image[line, column, 1] = (green + bare * image[line, column, 1]) * share + _F(0.5)
-    image[line, column, 2] = (blue + bare * image[line, column, 2]) * share + _F(0.5)
-    mask[line, column] = _F(255 * covered) * share + _F(0.5)
+
+@element
+def _load(values: np.ndarray, first: int, n: int) -> Vector:
+    return values[_U(first * _CHUNK + n)], values[_U((first + 1) * _CHUNK + n)], values[_U((first + 2) * _CHUNK + n)]
+
+
+@element
+def _store(values: np.ndarray, first: int, n: int, vector: Vector) -> None:
+    values[_U(first * _CHUNK + n)], values[_U((first + 1) * _CHUNK + n)], values[_U((first + 2) * _CHUNK + n)] = vector
+
+
+@element
+def _gather(buffer: np.ndarray, samples: int, px: int, py: int, found: np.ndarray) -> tuple[int, int, int]:
+    """Fill `found` from pixel (`px`, `py`) on. Returns the number of fragments, and the next pixel."""
+    count, width = 0, buffer.shape[1] // samples
+    while py < buffer.shape[0] // samples and count < _CHUNK - samples * samples:
+        corner, anything, mixed = buffer[_U(py * samples), _U(px * samples)], 0, 0
+        for sample in range(samples * samples):
+            packed = buffer[_U(py * samples + sample // samples), _U(px * samples + sample % samples)]
+            anything, mixed = anything | packed, mixed | (packed ^ corner) & FACE_MASK | (packed == 0)
+        if not mixed:
+            n, area = _U(count), samples * samples
+            found[n, 0], found[n, 1], found[n, 4], found[n, 5] = corner & FACE_MASK, area, px, py
+            found[n, 2], found[n, 3] = (
+                area * (2 * samples * px + samples - 1) // 2,
+                area * (2 * samples * py + samples - 1) // 2,
+            )
+            count += 1
+        elif anything:
+            for sample in range(samples * samples):
+                n = _U(count)
+                found[n, 0], found[n, 1], found[n, 2], found[n, 3] = fragment(buffer, samples, px, py, sample)
+                found[n, 4], found[n, 5] = px, py
+                count += found[n, 1] > 0
+        px, py = (px + 1, py) if px + 1 < width else (0, py + 1)
+    return count, px, py
 
 
 @summing_kernel
 def shade(
-    canvas: tuple[np.ndarray, np.ndarray], visible: tuple[np.ndarray, int, int, int], geometry: Geometry, look: Look
+    image: np.ndarray, mask: np.ndarray, visible: tuple[np.ndarray, int, int, tuple], geometry: Geometry, look: Look
 ) -> None:
-    """Shade every pixel that `rasterise` found."""
-    buffer, left, top, samples = visible
-    found = np.empty((samples * samples, 4), np.int64)
-    for py in range(buffer.shape[0] // samples):
-        for px in range(buffer.shape[1] // samples):
-            if samples == 2:  # the usual case is compiled apart, with its loops unrolled
-                shade_pixel(canvas, (buffer, left, top, 2), geometry, look, px, py, found)
-            else:
-                shade_pixel(canvas, visible, geometry, look, px, py, found)
+    """Shade what `rasterise` found. `visible` is its buffer, the pixel at that one's corner, and `grid(samples)`."""
+    buffer, left, top, samples = visible[0], visible[1], visible[2], len(visible[3])
+    found, values = np.empty((_CHUNK, 6), np.int64), np.empty(15 * _CHUNK, np.float32)
+    px = py = 0
+    last, terms = -1, face_terms(geometry, look[0][1], 0, samples)
+    while buffer.shape[1] and py < buffer.shape[0] // samples:
+        count, px, py = _gather(buffer, samples, px, py, found)
+        for n in range(count):
+            f, size = _U(found[n, 0]), found[n, 1]
+            if found[n, 0] != last:
+                last, terms = found[n, 0], face_terms(geometry, look[0][1], f, samples)
+            # The centroid of a face's samples is inside it, so nothing is extrapolated.
+            at = float(found[n, 2] + size * left * samples), float(found[n, 3] + size * top * samples), float(size)
+            position, normal, u, v, w = interpolate(geometry, f, terms, at)
+            _store(values, 0, n, position)
+            _store(values, 3, n, normal)
+            _store(values, 6, n, (u, v, terms[3]))
+            _store(values, 9, n, w)
+        for n in range(count):
+            _store(values, 12, n, illuminate(_load(values, 0, n), _load(values, 3, n), _load(values, 6, n)[2], look[2]))
+        for n in range(count):
+            u, v, _ = _load(values, 6, n)
+            _store(
+                values, 0, n, colour(geometry, look, _U(found[n, 0]), u, v, _load(values, 9, n), _load(values, 12, n))
+            )
+        red = green = blue = covered = _F(0)
+        found[count, 4] = -1
+        for n in range(count):
+            own, weight = _load(values, 0, n), _F(found[n, 1])
+            red, green, blue, covered = (
+                red + weight * own[0],
+                green + weight * own[1],
+                blue + weight * own[2],
+                covered + weight,
+            )
+            if (found[n + 1, 4] != found[n, 4]) | (found[n + 1, 5] != found[n, 5]):
+                blend(image, mask, found[n, 4] + left, found[n, 5] + top, (red, green, blue), covered, samples)
+                red = green = blue = covered = _F(0)

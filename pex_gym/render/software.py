@@ -6,7 +6,7 @@ from scipy import ndimage
 from pex_gym.parallel import thread_map
 from pex_gym.render.raster import FACE_MASK, rasterise
 from pex_gym.render.scene import Surface, Views
-from pex_gym.render.shading import shade
+from pex_gym.render.shading import grid, shade
 
 
 def render(surface: Surface, views: Views, images: np.ndarray, samples: int = 2, workers: int = 1) -> np.ndarray:
@@ -21,8 +21,8 @@ def render(surface: Surface, views: Views, images: np.ndarray, samples: int = 2,
             vertices, surface.faces, camera, width, height, samples, surface.two_sided
         )
         geometry = vertices, views.normals[b], projected, surface.arrays
-        look = views.textures[b].arrays, tuple(tints[b]), lights[b]
-        shade((images[b], masks[b]), (buffer, corner[0], corner[1], samples), geometry, look)
+        look = views.textures[b].arrays, tuple(tints[b]), tuple(lights[b])
+        shade(images[b], masks[b], (buffer, corner[0], corner[1], grid(samples)), geometry, look)
 
     thread_map(draw, range(count), workers)
     return masks

@@ -50,7 +50,8 @@ def draw(
 ) -> torch.Tensor:
     """Return colours, weighted by coverage, and coverage [H, W, 4] for view `b` of these `vertices` and `normals`.
 
-    It has gradients within faces and, if `soft`, at the outline too. `size` is the height and the width.
+    If `soft`, its gradients are those of a blurred picture, so that edges have them too.
+    `size` is the height and the width.
     """
     device = vertices.device
 
@@ -64,25 +65,28 @@ def draw(
     mesh = Meshes([vertices @ turn], [faces], verts_normals=[normals @ turn])
     focal = tensor(camera.focal_lengths(lens)[:, None].repeat(2, axis=1))
     cameras = p3d.PerspectiveCameras(focal, tensor(lens[:, :, 2]), in_ndc=False, image_size=[size], device=device)
-    blend = p3d.BlendParams(sigma=(0.5 / size[0]) ** 2, background_color=(0, 0, 0))
-    settings = p3d.RasterizationSettings(
-        size, cull_backfaces=not surface.two_sided, z_clip_value=NEAR, perspective_correct=True
-    )
-    fragments = p3d.MeshRasterizer(cameras, settings)(mesh)
     lights = p3d.PointLights(
         *(tensor([[level] * 3]) for level in light[3:6]), tensor(light[None, :3]) @ turn, device=device
     )
     materials = p3d.Materials(shininess=float(light[6]), device=device)
-    colours = phong_shading(mesh, fragments, lights, cameras, materials, _texels(surface, views, b, fragments, tensor))
-    drawn = p3d.hard_rgb_blend(colours, fragments, blend)[0].clamp(0, 1)
+    blend = p3d.BlendParams(sigma=(1.5 / size[0]) ** 2, gamma=2e-3, background_color=(0, 0, 0))
+
+    def blended(blender: Callable[..., torch.Tensor], **blur: Any) -> torch.Tensor:
+        settings = p3d.RasterizationSettings(
+            size, cull_backfaces=not surface.two_sided, z_clip_value=NEAR, perspective_correct=True, **blur
+        )
+        fragments = p3d.MeshRasterizer(cameras, settings)(mesh)
+        colours = phong_shading(
+            mesh, fragments, lights, cameras, materials, _texels(surface, views, b, fragments, tensor)
+        )
+        pixels = blender(colours, fragments, blend)[0].clamp(0, 1)
+        return torch.cat([pixels[..., :3] * pixels[..., 3:], pixels[..., 3:]], 2)
+
+    sharp = blended(p3d.hard_rgb_blend)
     if not soft:
-        return drawn
-    # The outline's gradient comes from a soft silhouette, which leaves the picture itself as it is.
-    settings.blur_radius, settings.faces_per_pixel = 6 * blend.sigma, 4
-    near = p3d.MeshRasterizer(cameras, settings)(mesh)
-    coverage = 1 - (1 - (-near.dists[0] / blend.sigma).sigmoid() * (near.pix_to_face[0] >= 0)).prod(2, keepdim=True)
-    spread = torch.nn.functional.avg_pool2d(drawn.detach().permute(2, 0, 1), 3, 1, 1).permute(1, 2, 0)
-    return drawn + (coverage - coverage.detach()) * spread / spread[..., 3:].clamp(min=1e-6) * (spread[..., 3:] < 1)
+        return sharp
+    blurred = blended(p3d.softmax_rgb_blend, blur_radius=5 * blend.sigma, faces_per_pixel=6)
+    return sharp.detach() + blurred - blurred.detach()
 
 
 def render(surface: Surface, views: Views, images: np.ndarray, samples: int = 2) -> np.ndarray:

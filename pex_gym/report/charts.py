@@ -118,7 +118,7 @@ def pose_histograms(counts: dict[str, np.ndarray]) -> dict[str, str]:
     for axis, (name, ends) in enumerate(ranges.items()):
         with _chart(out, f"Random poses by {name}, over all the objects.", name, "share of the group") as axes:
             for (label, own), colour in zip(counts.items(), (_QUIET, _ALERT), strict=True):
-                edges = np.linspace(*ends, own.shape[1] + 1)
+                edges = np.linspace(ends[0], ends[1], own.shape[1] + 1)
                 axes.stairs(own[axis] / max(own[axis].sum(), 1), edges, fill=True, alpha=0.6, color=colour, label=label)
     return out
 

@@ -37,7 +37,7 @@ ANALYSES: dict[str, tuple[str, str, list[Column]]] = {
     "landscape": ("Pitch and roll", "Accuracy over a grid, at a yaw of 45 degrees.", [("accuracy", "Accuracy", ".1%")]),
     "sensitivity": (
         "Sensitivity to one parameter",
-        "The least change that breaks a correct pose, then the share of all changes that do; medians over the starts.",
+        "The least change that breaks a correct pose, then the share of all changes that do, as medians.",
         [
             ("starts", "Starts", "g"),
             *((key, f"{key} ({unit})", ".1f") for key, unit in _LEAST.items()),
@@ -108,7 +108,7 @@ def _transfers(entries: list[dict[str, Any]]) -> dict[str, Any]:
 
 def sections(content: dict[str, Any]) -> list[Section]:
     (heading, text, columns), results = ANALYSES[content["analysis"]], content["objects"]
-    tables = {heading: _with_median(results, columns)}
+    tables = {}
     if content["analysis"] == "targeted":
         tables[heading] = tabulate(
             "Searcher", {name: _attacks(own) for name, own in _pooled(results, "trials").items()}, columns
@@ -123,5 +123,7 @@ def sections(content: dict[str, Any]) -> list[Section]:
             for title, unseen in ((heading, False), ("Held-out objects", True))
         }
         tables = {title: _with_median(group, columns) for title, group in groups.items() if group}
+    else:
+        tables[heading] = _with_median(results, columns)
     galleries = [Section(name, pictures=own["pictures"]) for name, own in results.items() if own.get("pictures")]
     return [Section(title, text * (title == heading), table) for title, table in tables.items()] + galleries

@@ -97,7 +97,7 @@ class Classifier(ImageModel):
 
 
 def load_classifier(target: Any, description: Any = None, device: str = "auto", in_torch: bool = False) -> Classifier:
-    """Load a hub name or folder, `module:attr`, an ONNX file or a callable. `in_torch` keeps it able to give gradients."""
+    """Load a hub name or folder, `module:attr`, an ONNX file or a callable. `in_torch` keeps its gradients."""
     conventions = read_description(description)
     weights, target = conventions.pop("weights", None), str(target) if isinstance(target, Path) else target
     if isinstance(target, str) and target.lower().endswith(".toml"):
@@ -112,7 +112,7 @@ def load_classifier(target: Any, description: Any = None, device: str = "auto", 
         if not Path(target).is_file():
             raise PexError(f"there is no file {target}. Check the path of the target.")
         target = Network(path := Path(target))
-        own = {"name": path.stem, "fingerprint": file_hash(path), "concurrent": True}
+        own: dict[str, Any] = {"name": path.stem, "fingerprint": file_hash(path), "concurrent": True}
         conventions = conventions_of_input(target.input_shape) | own | conventions
     elif isinstance(target, str) and (":" not in target.removeprefix("hf:") or Path(target).is_dir()):
         hub = require("pex_gym.targets.hub", "objects")

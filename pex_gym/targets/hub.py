@@ -100,7 +100,9 @@ def from_hub(name: str, conventions: dict[str, Any], device: str, weights: Path 
             f"cannot load {name!r} as a timm or transformers classifier or detector ({brief(error)})."
         ) from error
     place = torch_device(device)
-    options = own | {"name": name, "batch_size": 16 if place.type == "cpu" else GPU_BATCH // 2} | conventions
+    options: dict[str, Any] = (
+        own | {"name": name, "batch_size": 16 if place.type == "cpu" else GPU_BATCH // 2} | conventions
+    )
     classifier = Classifier(module.eval().to(place), **options)
     classifier = classifier.with_weights(Path(weights)) if weights else classifier
     classifier.fingerprint = weights_hash(classifier.model)
@@ -112,4 +114,5 @@ def from_hub(name: str, conventions: dict[str, Any], device: str, weights: Path 
         raise
     except Exception:  # OpenVINO lacks one of its operations; torch gives the same answers, more slowly
         return classifier
-    return Classifier(network, **options | {"fingerprint": classifier.fingerprint, "concurrent": True})
+    options |= {"fingerprint": classifier.fingerprint, "concurrent": True}
+    return Classifier(network, **options)

@@ -52,8 +52,10 @@ def _from_file(path: Path, conventions: dict[str, Any], device: str) -> Target:
 
 def read_description(description: Any) -> dict[str, Any]:
     """Return a description, given as a TOML file, a dict or None, as a new dict."""
-    if not isinstance(description, str | Path):
+    if isinstance(description, dict | None):
         return dict(description or {})
+    if not isinstance(description, str | Path):
+        raise PexError(f"a description must be a TOML file or a dict, not {description!r}.")
     described = read_toml(description)
     beside = Path(description).parent
     return described | {

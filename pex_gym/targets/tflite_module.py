@@ -120,7 +120,7 @@ class TfliteModule(nn.Module):
         except Exception as error:
             raise PexError(f"cannot turn {path} into a torch module; is it whole? ({brief(error)})") from error
         self.operations: Any = nn.ModuleList(reversed(operations))
-        self._last_reader = {tensor: step.output for step in self.operations for tensor in step.inputs}
+        self._last_reader = {tensor: step.output for step in reversed(operations) for tensor in step.inputs}
 
     def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
         values = {self.input: images.permute(0, 3, 1, 2)}
@@ -130,6 +130,15 @@ class TfliteModule(nn.Module):
                 if self._last_reader[tensor] == step.output and tensor not in self.outputs:
                     values.pop(tensor, None)
         return [value.permute(0, 2, 3, 1) if value.ndim == 4 else value for value in map(values.get, self.outputs)]  # type: ignore[union-attr, misc]
+
+    def needed_for(self, output: int) -> list[nn.Module]:
+        """Return the operations that one of the outputs depends on."""
+        needed, steps = {self.outputs[output]}, []
+        for step in reversed(self.operations):
+            if step.output in needed:
+                needed.update(step.inputs)
+                steps.append(step)
+        return steps
 
     def to_tflite(self) -> bytes:
         """Return the original file with these weights in it, at its own precision."""

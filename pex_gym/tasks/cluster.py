@@ -1,5 +1,6 @@
 """Shard `Task.evaluate` over Ray actors that each hold a simulator and a model."""
 
+import logging
 import os
 from collections.abc import Callable
 from typing import Any
@@ -28,11 +29,15 @@ class _Worker:
 
 def _connect(config: TaskConfig) -> None:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    own = {"num_cpus": config.workers or usable_cores(), "include_dashboard": False, "_node_ip_address": "127.0.0.1"}
+    own: dict[str, Any] = {
+        "num_cpus": config.workers or usable_cores(),
+        "include_dashboard": False,
+        "_node_ip_address": "127.0.0.1",
+    }
     try:
         ray.init(
             config.ray_address,
-            logging_level="error",
+            logging_level=logging.ERROR,
             log_to_driver=False,
             **own if config.ray_address == "local" else {},
         )

@@ -87,7 +87,7 @@ class Trainer:
         for part in module.modules():  # small, partly synthetic batches would spoil the running statistics
             part.training = not isinstance(part, nn.modules.batchnorm._BatchNorm)
         held = len(next(iter(self.adversaries.values()), ()))
-        rows = rng.integers(held, size=int(config.share * config.batch_size + rng.random())) if held else []
+        rows: Any = rng.integers(held, size=int(config.share * config.batch_size + rng.random())) if held else []
         chosen = {key: value[rows] for key, value in self.adversaries.items()} if len(rows) else {}
         terms = self.course.losses(chosen, config.batch_size - len(rows), rng)
         loss = torch.stack(list(terms.values())).sum()

@@ -14,15 +14,25 @@ from pex_gym.tasks.human_pose.labels import labels
 from pex_gym.tasks.human_pose.scene import Values
 from pex_gym.tasks.human_pose.task import HumanPoseTask
 from pex_gym.tasks.pipeline import Arrays, joined
+from pex_gym.training.teacher import answers
 
 _EMPTY_SHARE = 0.02  # of pictures show nobody, or a model could mend "not detected" by always saying yes
+# The simulator puts its joints a few centimetres from where a model's own data did. Teaching that would cost on photos.
+_SLACK = 0.035
+_SHAPES = {
+    "keypoints2d": (0, 2),
+    "joints3d": (0, 3),
+    "rotations": (len(JOINTS), 3),
+    "betas": (10,),
+    "detected": (),
+}  # 0: joints
 
 
 class PoseData:
     """Makes batches for the joints `names`.
 
     The original data is `people`, or else ordinary poses in the varied scenes of `task`. A share `photo_share` of it
-    is replaced by `photos`, if there are any.
+    is replaced by crops of `photos`, if there are any, labelled by the task's target.
     """
 
     def __init__(
@@ -50,31 +60,42 @@ class PoseData:
         spec, stage = self.task.target.spec, self.task.gpu_stage or self.task.stage
         empty = rng.binomial(originals, _EMPTY_SHARE) if "detected" in spec.outputs else 0
         photos = int(self.photo_share * (originals - empty) + rng.random())
-        rest, parts = originals - empty - photos, list[tuple[Any, People]]()
+        rest, pictures, parts = originals - empty - photos, list[Any](), list[Arrays]()
         if values := joined([adversaries, self.scenes(rest, rng) if rest and not self.people else {}]):
             posed = stage.pose(values)
-            parts.append((stage.draw(posed, values), labels(stage, posed, values)))
+            pictures.append(stage.draw(posed, values))
+            parts.append(
+                self._of_people(labels(stage, posed, values)) | {"slack": np.full(len(values["seed"]), _SLACK)}
+            )
         for source, count in ((self.people, rest), (self.photos, photos)):
             if source and count:
                 chosen = source[rng.integers(len(source), size=count)]
                 crops = place_crops(chosen, spec, rng)
-                parts.append((read_crops(chosen.files, crops, spec.size), chosen.seen_through(crops)))
+                pictures.append(read_crops(chosen.files, crops, spec.size))
+                if source is self.photos:
+                    parts.append(self._filled(count, answers(self.task.target, pictures[-1], self.task.workers)))
+                else:
+                    parts.append(self._of_people(chosen.seen_through(crops)))
         if empty:
             indices = self.scenes(empty, rng)["background"][:, 0]
-            nobody = People(np.full(empty, ""), self.names, np.full((empty, len(self.names), 2), np.nan))
-            parts.append((np.stack([stage.props.background(int(index), spec.size) for index in indices]), nobody))
-        device = self.task.target.device
-        images = torch.cat([torch.as_tensor(pictures, device=device) for pictures, _ in parts])
-        return images, joined([self._labels(people) for _, people in parts])
+            pictures.append(np.stack([stage.props.background(int(index), spec.size) for index in indices]))
+            parts.append(self._filled(empty, {"detected": np.zeros(empty)}))
+        return torch.cat([torch.as_tensor(part, device=self.task.target.device) for part in pictures]), joined(parts)
 
-    def _labels(self, people: People) -> Arrays:
-        def given(value: np.ndarray | None, *shape: int) -> np.ndarray:
-            return np.full((len(people), *shape), np.nan) if value is None else value
-
-        return {
-            "keypoints2d": by_name(people.keypoints2d, people.names, self.names),
-            "joints3d": by_name(given(people.joints3d, len(people.names), 3), people.names, self.names),
-            "rotations": given(people.rotations, len(JOINTS), 3),
-            "betas": given(people.betas, 10),
-            "detected": np.isfinite(people.keypoints2d).any(axis=(1, 2)).astype(float),
+    def _of_people(self, people: People) -> Arrays:
+        given = {key: value for key in _SHAPES if (value := getattr(people, key, None)) is not None}
+        points = {
+            key: by_name(given[key], people.names, self.names) for key in given.keys() & {"keypoints2d", "joints3d"}
         }
+        return self._filled(len(people), given | points | {"detected": np.ones(len(people))})
+
+    def _filled(self, count: int, given: Arrays) -> Arrays:
+        """Return every label, with NaN for those that are not given."""
+        out = {
+            key: np.full((count, *(size or len(self.names) for size in shape)), np.nan)
+            for key, shape in _SHAPES.items()
+        }
+        for key in out.keys() & given.keys():
+            value = given[key][:, :10] if key == "betas" else given[key]
+            out[key][tuple(map(slice, value.shape))] = value
+        return out | {"slack": np.zeros(count)}

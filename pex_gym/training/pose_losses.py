@@ -1,4 +1,7 @@
-"""The losses of a pose estimator. NaN in a label means that there is none."""
+"""The losses of a pose estimator. NaN in a label means that there is none.
+
+The label "slack" is the 2D error, in metres along an axis, that goes unpunished.
+"""
 
 from typing import Any
 
@@ -77,7 +80,8 @@ class PoseLoss:
         for key, points in flat.items():
             if points is not None:
                 pixels = points[..., :2] @ matrix + offset
-                terms[key] = _mean(pixels - true["keypoints2d"], 1) * _METRES_ACROSS / spec.size[1]
+                misses = (pixels - true["keypoints2d"]).abs() * _METRES_ACROSS / spec.size[1]
+                terms[key] = _mean((misses - true["slack"][:, None, None]).clamp(min=0), 1)
         if "joints3d" in found:
             terms["joints3d"] = _mean(
                 _rooted(found["joints3d"] @ tensor(spec.to_metres()) - true["joints3d"], self.hips), 1

@@ -4,6 +4,7 @@ import copy
 import json
 import logging
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ from torch.nn.utils import parametrize
 
 from pex_gym.cache import write_atomically
 from pex_gym.errors import PexError, brief
-from pex_gym.targets.blazepose import Landmarker, blazepose
+from pex_gym.targets.blazepose import OUTPUTS, Landmarker, blazepose
 from pex_gym.targets.blazepose_torch import TorchLandmarker
 from pex_gym.targets.image_model import ImageModel
 from pex_gym.targets.target import Target
 
-_RELATIVE_STEP = 20.0  # makes the default learning rate suit BlazePose
+_RELATIVE_STEP = 100.0  # makes the default learning rate suit BlazePose
 
 
 class _Scaled(nn.Module):
@@ -48,7 +49,7 @@ def _even_out(module: TorchLandmarker) -> None:
             parametrize.register_parametrization(step, "bias", _Scaled(scale.new_tensor(_RELATIVE_STEP / 4)))
 
 
-def trainable_copy(target: ImageModel, freeze: float) -> Any:
+def trainable_copy(target: ImageModel, freeze: float | None) -> Any:
     """Return a copy that shares no weights with `target`, with the first share `freeze` of its tensors frozen."""
     model: Any = TorchLandmarker(target.model.path) if isinstance(target.model, Landmarker) else target.model
     if not isinstance(model, nn.Module) or not any(True for _ in model.parameters()):
@@ -64,8 +65,12 @@ def trainable_copy(target: ImageModel, freeze: float) -> Any:
     weights = list(module.parameters())
     if not any(weight.requires_grad for weight in weights):  # frozen only for inference
         module.requires_grad_()
-    for weight in weights[: int(freeze * len(weights))]:
+    for weight in weights[: int((freeze or 0) * len(weights))]:
         weight.requires_grad_(False)
+    if freeze is None and isinstance(module, TorchLandmarker):
+        # Training its trunk or heat maps on renders costs two points of PCK on photographs, for no gain on renders.
+        for step in module.network.needed_for(OUTPUTS.index("Identity_3")):
+            step.requires_grad_(False)
     return student
 
 
@@ -82,7 +87,7 @@ def save_weights(module: Any, path: Path) -> None:
 
 
 class _Outputs(nn.Module):
-    def __init__(self, target: Target, names: list[str]) -> None:
+    def __init__(self, target: Target, names: Sequence[str]) -> None:
         super().__init__()
         self.model, self.names, self.by_name = copy.deepcopy(target.model).cpu(), names, target.named  # type: ignore[attr-defined]
 

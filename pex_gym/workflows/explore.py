@@ -8,7 +8,7 @@ from pex_gym.config import OBJECT_OPTIONS, ExploreConfig, TaskConfig
 from pex_gym.errors import PexError, require
 from pex_gym.explore.cases import known_cases
 from pex_gym.objects.built_in import family
-from pex_gym.runs import Run
+from pex_gym.summaries import read_summary
 from pex_gym.tasks.baseline import choose_threshold
 from pex_gym.tasks.human_pose.task import HumanPoseTask
 from pex_gym.tasks.object_pose.task import ObjectPoseTask
@@ -26,7 +26,7 @@ def explore(run: Any = None, block: bool = True, **options: Any) -> Any:
     if config.run:
         if named := given.keys() & set(OBJECT_OPTIONS):
             raise PexError(f"a run has its own scene. Leave out --{min(named)}, or the run.")
-        summary = Run(config.run).read_json("summary.json")
+        summary = read_summary(config.run)
         (task, task_config), modes = task_of_run(summary, config), summary["modes"]
     else:
         task, modes = make_task(task_config := TaskConfig.create(**given)), []

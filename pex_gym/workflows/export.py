@@ -13,6 +13,7 @@ from pex_gym.datasets.writing import NOT_BETAS, LabelWriter
 from pex_gym.errors import PexError
 from pex_gym.parallel import batches, shards, thread_map
 from pex_gym.runs import Run, vacant_folder
+from pex_gym.summaries import read_summary
 from pex_gym.tasks.human_pose.labels import labels
 from pex_gym.tasks.human_pose.task import HumanPoseTask
 from pex_gym.tasks.saved import simulator_of_run
@@ -39,7 +40,7 @@ def _write(task: HumanPoseTask, folder: Path, files: np.ndarray, parameters: np.
 def export(run: Any, **options: Any) -> dict[str, Any]:
     """Export fresh samples from each of `run`'s regions. It needs no model. See `ExportConfig` for `options`."""
     config = ExportConfig.create(run=run, **options)
-    folder, summary = vacant_folder(config.out, "export"), Run(config.run).read_json("summary.json")
+    folder, summary = vacant_folder(config.out, "export"), read_summary(config.run)
     task, modes = simulator_of_run(summary, config), summary["modes"]
     if not 0 < (total := len(modes) * config.samples) <= MOST_IMAGES:
         raise PexError(f"{config.run} has {len(modes)} modes, for {total:,} pictures. Ask for 1 to {MOST_IMAGES:,}.")

@@ -25,7 +25,7 @@ from pex_gym.tasks.sampling import draw_valid
 from pex_gym.training import students
 from pex_gym.training.pose_data import PoseData
 from pex_gym.training.pose_losses import PoseLoss
-from pex_gym.training.teacher import label_photographs
+from pex_gym.training.teacher import find_people
 from pex_gym.workflows.examine import Examination
 from pex_gym.workflows.records import progress, protocol, resumably, tell
 from pex_gym.workflows.series import fresh_samples
@@ -46,7 +46,7 @@ _VARIED: dict[str, Any] = {
     "background": {"mode": "random", "choices": [n for n in range(-1, BACKGROUNDS) if n != HELD_OUT["background"]]},
 }
 _FOLDERS = {"clothing": "textures", "background": "backgrounds"}
-_SMALL_REGIONS = {"queries": 64, "samples": 16}  # many rough regions teach more than a few exact ones
+_SMALL_REGIONS = {"queries": 32, "samples": 16}  # many rough regions teach more than a few exact ones
 
 
 class _Course:
@@ -73,8 +73,8 @@ class _Course:
                 raise PexError(f"nobody in {config.data} has the labelled joints that {self.original.name!r} needs.")
             self.sources["people"] = len(people)
         if config.photos:
-            bar = functools.partial(progress, "Labelling photographs", unit="picture")
-            photos, self.sources["photos_sha256"] = label_photographs(config.photos, self.original, self.workers, bar)
+            bar = functools.partial(progress, "Finding people", unit="picture")
+            photos, self.sources["photos_sha256"] = find_people(config.photos, self.workers, bar)
             photos = photos[can_crop(photos, spec)]
             self.sources["photos"] = len(photos)
         self.data = PoseData(task, names, people, photos, config.photo_share)
@@ -107,9 +107,8 @@ class _Course:
             drawn = [(task.decode(latents), seeds)]
         else:
             summary = Examination(own, task).run()
-            tell(
-                f"Loop {loop + 1}, {own.difficulty}: {summary['distinct_modes']} modes above {summary['threshold']:.0f} mm."
-            )
+            found = f"{summary['distinct_modes']} modes above {summary['threshold']:.0f} mm"
+            tell(f"Loop {loop + 1}, {own.difficulty}: {found}.")
             drawn = [fresh_samples(task, mode, config.samples, rng) for mode in summary["modes"]]
         (self.folder / ".student.tflite").unlink(missing_ok=True)
         scenes = joined([task.values(*samples) for samples in drawn if len(samples[1])])

@@ -190,11 +190,11 @@ def smallest(subject: Subject) -> dict[str, Any]:
                 }
             )
     shown = sorted(found, key=lambda case: case["degrees"])[:SHOWN]
-    columns = (np.array([case[key] for case in shown]) for key in ("parameters", "label"))
+    turned, labels = (np.array([case[key] for case in shown]) for key in ("parameters", "label"))
     return {
         "starts": len(starts),
         "broken": len(found),
         "degrees": float(np.median([case["degrees"] for case in found])) if found else None,
         "cases": found,
-        "pictures": subject.show("turned", *columns, [f", after {case['degrees']:.1f}°" for case in shown]),
+        "pictures": subject.show("turned", turned, labels, [f", after {case['degrees']:.1f}°" for case in shown]),
     }

@@ -39,7 +39,7 @@ def targeted(subject: Subject, searchers: dict[str, Any]) -> dict[str, Any]:
     """Table 2, at an equal budget. The targets are spread evenly over the 50 most frequent wrong labels."""
     config, labels = subject.config, subject.labels(subject.random_poses())
     frequent = subject.frequent(labels[(labels != subject.task.label) & (labels >= 0)], 50)
-    ranks = np.unique(np.linspace(0, len(frequent) - 1, config.targets).round().astype(int)) if frequent else []
+    ranks: Any = np.unique(np.linspace(0, len(frequent) - 1, config.targets).round().astype(int)) if frequent else []
     chosen, trials = [frequent[rank] for rank in ranks], dict[str, list[dict[str, Any]]]()
     for label in chosen if subject.task.target_label is None else [subject.task.target_label]:
         task = subject.task.aimed_at(label)
@@ -88,7 +88,7 @@ def read_photographs(files: list[Path], rows: np.ndarray, size: tuple[int, int])
 
 
 def features(model: Classifier, pictures: Any, count: int, workers: int) -> np.ndarray:
-    """Return the centred logits of `pictures(rows)`. They are linear in the last hidden layer, and any model has them."""
+    """Return the centred logits of `pictures(rows)`. Any model has them, and they are linear in its features."""
     logs = put_to_target(model, lambda rows: {"images": pictures(rows)}, np.arange(count), workers)["log_probabilities"]
     return np.nan_to_num(logs - logs.mean(axis=1, keepdims=True)).astype(np.float32)
 

@@ -68,7 +68,7 @@ def _known_upright(tasks: list[ObjectPoseTask]) -> list[ObjectPoseTask]:
 def _analysis(config: ObjectsConfig, first: ObjectPoseTask) -> Callable[[Subject], dict[str, Any]]:
     """Return the function of one object that `config` asks for, with whatever all objects share."""
     if config.analysis == "targeted":
-        choices = split_commas(config.search or "scout,zrs,fd")
+        choices = split_commas(config.search or "climb,zrs,fd")
         return functools.partial(
             object_comparisons.targeted, searchers=make_agents("search", choices, config.search_options)
         )
@@ -96,11 +96,11 @@ def objects(analysis: str = "poses", mesh: Any = None, **options: Any) -> dict[s
         if len(configs) > 1:
             raise PexError("search takes one object. Run it once for each.")
         shared = {key: getattr(config, key) for key in ExamineConfig.model_fields} | {
-            "search": config.search or "scout"
+            "search": config.search or "climb"
         }
         return Examination(ExamineConfig(**shared | dict(configs[0]) | {"out": folder})).run()
     twins = ",".join(f"{own.mesh}-2" for own in configs if own.mesh in OBJECTS)
-    unseen = _task_configs(config, names) if training and (names := config.held_out or twins) else []
+    unseen = _task_configs(config, given) if training and (given := config.held_out or twins) else []
     model = load_classifier(
         config.target, config.description, config.device, training or config.renderer == "pytorch3d"
     )

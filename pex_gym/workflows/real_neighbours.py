@@ -9,6 +9,7 @@ from pex_gym.datasets.people import People, by_name
 from pex_gym.errors import PexError, brief
 from pex_gym.metrics import bootstrap_interval
 from pex_gym.runs import Run
+from pex_gym.summaries import read_summary
 from pex_gym.tasks.pipeline import Arrays
 
 _BODY_TO_CAMERA = np.array([1, -1, -1]) / 1000  # from a descriptor's axes and millimetres
@@ -16,7 +17,7 @@ _BODY_TO_CAMERA = np.array([1, -1, -1]) / 1000  # from a descriptor's axes and m
 
 def saved_poses(folder: Path) -> tuple[list[dict[str, Any]], list[str], dict[str, np.ndarray]]:
     """Return a run's modes, its joints, and each mode's joints as its target saw them and in 3D."""
-    summary = (run := Run(folder)).read_json("summary.json")
+    summary, run = read_summary(folder), Run(folder)
     try:
         modes, names = summary["modes"], summary["protocol"]["joints"]
         flat = np.array([mode["panels"]["seen"]["truth"] for mode in modes]).reshape(len(modes), len(names), 2)

@@ -9,6 +9,7 @@ from pex_gym.agents.search import Search
 from pex_gym.config import ReplayConfig
 from pex_gym.errors import PexError
 from pex_gym.runs import Run, vacant_folder
+from pex_gym.summaries import read_summary
 from pex_gym.tasks.baseline import measure_baseline
 from pex_gym.tasks.saved import task_of_run
 from pex_gym.workflows.records import progress, protocol
@@ -24,7 +25,7 @@ def replay(run: Any, **options: Any) -> dict[str, Any]:
     error on ordinary poses has risen, and it reports a short fresh search. Replaying one `mode` skips both.
     """
     config = ReplayConfig.create(run=run, **options)
-    folder, summary = vacant_folder(config.out, "replay"), Run(config.run).read_json("summary.json")
+    folder, summary = vacant_folder(config.out, "replay"), read_summary(config.run)
     task, task_config = task_of_run(summary, config)
     modes, threshold = (
         [mode for mode in summary["modes"] if config.mode in (None, mode["number"])],

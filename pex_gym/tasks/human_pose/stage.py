@@ -118,7 +118,7 @@ class Stage:
         images = self._stack([self.props.background(int(index), size) for index in values["background"][:, 0]])
         masks = self.renderer(self.surface, self.views(posed, values), images)
         flawed = (values["occluder"] >= 0) | (values["blur"] > 0) | (values["noise"] > 0) | (values["jpeg"] < 100)
-        for b in np.flatnonzero(flawed):
+        for b in np.flatnonzero(flawed).tolist():
             self._spoil(images[b], select(values, b))
         return images, masks
 

@@ -53,4 +53,4 @@ def twin(stage: Stage, person: People, photograph: np.ndarray, mask: np.ndarray 
     real = ndimage.binary_dilation(outline if mask is None else mask, iterations=slack * (2 if mask is None else 1))
     image = np.where(real[..., None], dressed(likest, paint_out(photograph, real))[0], photograph)
     points = {"keypoints2d": camera.project(person.cameras, posed.keypoints), "joints3d": posed.keypoints}
-    return image, replace(person, names=body.keypoint_names, **points)  # type: ignore[arg-type]
+    return image, replace(person, names=body.keypoint_names, **points)

@@ -34,7 +34,8 @@ def _transform(points: np.ndarray, matrices: np.ndarray, shifts: np.ndarray) -> 
 
 def light_of(ambient: float, directional: float, towards: Any = (0, 1, 0)) -> Light:
     """Return a directional light that lies `towards` a direction in the paper's frame."""
-    return Light(*(_SUN * geometry.TO_CAMERA @ towards), ambient, directional, 0.0)
+    x, y, z = _SUN * geometry.TO_CAMERA @ towards
+    return Light(x, y, z, ambient, directional, 0.0)
 
 
 class Stage:

@@ -109,7 +109,7 @@ class ObjectPoseTask(Task):
         )
 
     def distance(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Return the angle between two rotations in degrees, or a full turn if their labels are known to differ."""
+        """Return the angle between rotations in degrees, or a full turn if their labels are known to differ."""
         angles = np.degrees(np.arccos(np.clip((np.einsum("nd,md->nm", a[:, :9], b[:, :9]) - 1) / 2, -1, 1)))
         shifts = _DEGREES_PER_SHIFT * np.abs(a[:, None, 9:12] - b[None, :, 9:12]).max(axis=2)
         differ = (a[:, 12:] != b[:, 12]) & (a[:, 12:] >= 0) & (b[:, 12] >= 0)
@@ -182,9 +182,9 @@ class ObjectPoseTask(Task):
         if not self.config.skip_check and self.baseline_facts()["accuracy"] < LEAST_ACCURACY:
             name, usual = self.target.short_name, max(labels.tolist(), key=labels.tolist().count)
             raise PexError(
-                f"{self.target.name} calls {self.stage.mesh.name} {name(self.label)!r} in only {np.sum(labels == self.label)} of 12 "
-                f"upright views (most often {name(usual)!r}), so its failures would mean nothing. Check --label, --up and "
-                "--texture with `pex objects views`."
+                f"{self.target.name} calls {self.stage.mesh.name} {name(self.label)!r} in only "
+                f"{np.sum(labels == self.label)} of 12 upright views (most often {name(usual)!r}), so its failures "
+                "would mean nothing. Check --label, --up and --texture with `pex objects views`."
             )
 
     def protocol(self) -> dict[str, Any]:
