@@ -1,23 +1,26 @@
 """Time the simulator and each interface beside its peer or floor, in one run. Prints Markdown tables.
 
-    python benchmarks/speed.py [renderer] [runtimes] [queries] [stepping] [adapters] [commands]
+    python benchmarks/speed.py [renderer] [objects] [runtimes] [classifiers] [queries] [stepping] [adapters] [commands]
+    python benchmarks/speed.py gpu
 
 The renderer's peer needs EGL and Mesa (on Debian: libegl1, libgl1-mesa-dri, libegl-dev, libgl-dev).
 """
 
 import importlib.util
-import json
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from pathlib import Path
 
 import gymnasium
 import numpy as np
 
 import pex_gym
+from pex_gym.agents.growing import growing_regions
+from pex_gym.agents.inflate import Inflate
+from pex_gym.agents.reinforce import Reinforce
+from pex_gym.agents.search import Search
 from pex_gym.config import DEFAULT_CLASSIFIER, TaskConfig
 from pex_gym.factors import FACTORS
 from pex_gym.objects.mesh import assemble
@@ -194,8 +197,18 @@ def time_queries():
     for env in (single, parallel, vector):
         env.reset(seed=0)
     boundary.reset(seed=0, options={"centre": task.decode(np.zeros((1, 32)))[0]})
+    centres = [mode.failure.centre for mode in Search(task, 200, 2000, 0, 4, 4).play(Reinforce()).modes]
+
+    def phase_2():
+        with growing_regions(
+            task, Inflate(queries=60, samples=30), [(centre, 0) for centre in centres], 200, 30
+        ) as regions:
+            return sum(region.summary["queries"] for region in regions)
+
     jobs = {
         "The model alone": model_alone(task),
+        "Phase 1, by `reinforce`": lambda: Search(task, 231, 500, 0, 16, 16).play(Reinforce()).task.queries,
+        "Phase 2, by `inflate`": phase_2,
         "`Task.evaluate`, 128 poses": counted(task, lambda: task.evaluate(*batch)),
         "The same with every factor random": counted(varied, lambda: varied.evaluate(*varied_batch)),
         "The same with one worker": counted(one_core, lambda: one_core.evaluate(*batch)),
@@ -208,7 +221,7 @@ def time_queries():
             task, lambda: [single.step(np.zeros(32)) for _ in range(50)]
         ),
     }
-    relative("Whole queries", "A second", rates(jobs))
+    relative("Whole queries", "A second", rates(jobs, 3))
 
 
 def time_gpu():
@@ -305,31 +318,65 @@ def time_adapters():
 
 
 def time_commands():
-    # The child reports its own peak, which Linux gives in kilobytes.
-    measured = "import resource, sys; {}; print(resource.getrusage(0).ru_maxrss, file=sys.stderr)"
+    """Each in a process of its own, which reports its own peak. Linux gives that in kilobytes."""
+    measured = "import resource, sys, contextlib\nwith contextlib.suppress(SystemExit):\n    {}\n"
+    measured += "print(resource.getrusage(0).ru_maxrss, file=sys.stderr)"
+    step = "import gymnasium; env = gymnasium.make('pex_gym:{}-v0'); env.reset(); env.step(env.action_space.sample())"
+    quick = {
+        "`import pex_gym`": "import pex_gym",
+        "pex --help": "",
+        "Making `PoseExaminer-v0`, and a step": step.format("PoseExaminer"),
+        "Making `StrikeAPose-v0`, and a step": step.format("StrikeAPose"),
+    }
+    commands = [
+        "pex check",
+        "pex examine --agents 2 --out small",
+        "pex examine --search reinforce-paper --region none --agents 32 --budget 320",
+        "pex examine --search reinforce-paper --region none --agents 320 --budget 3200",
+        "pex report small",
+        "pex replay small --budget 200",
+        "pex export small --samples 100 --out few",
+        "pex export small --samples 10000 --out many",
+        "pex evaluate few",
+        "pex benchmark --task analytic",
+        "pex objects views mug",
+    ]
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        scripts = {
-            "`import pex_gym`": "import pex_gym",
-            "`gymnasium.make` and a first step": (
-                "import gymnasium; env = gymnasium.make('pex_gym:PoseExaminer-v0'); env.reset(); env.step([0] * 32)"
-            ),
-            "`pex examine`": f"from pex_gym.cli import main; main(['examine', '--out', {folder!r}])",
-        }
-        rows = []
-        for name, script in scripts.items():
-            start = time.perf_counter()
-            done = subprocess.run(
-                [sys.executable, "-c", measured.format(script)], capture_output=True, text=True, check=True
+        for name, script in (quick | dict.fromkeys(commands, "")).items():
+            code, times = script or f"from pex_gym.cli import main; main({name.split()[1:]})", []
+            for _ in range(3 if name in quick else 1):
+                start = time.perf_counter()
+                done = subprocess.run(
+                    [sys.executable, "-c", measured.format(code)],
+                    capture_output=True,
+                    text=True,
+                    check=True,
+                    cwd=folder,
+                )
+                times.append(time.perf_counter() - start)
+            assert "error" not in done.stderr, done.stderr
+            rows.append(
+                [
+                    name if script else f"`{name}`",
+                    f"{np.median(times):.2f}",
+                    f"{int(done.stderr.split()[-1]) / 1024:,.0f}",
+                ]
             )
-            rows.append([name, f"{time.perf_counter() - start:.1f}", f"{int(done.stderr.split()[-1]) / 1024:,.0f}"])
-        summary = json.loads(Path(folder, "summary.json").read_text())
     table(["With warm caches", "Seconds", "Peak memory (MB)"], rows)
-    fresh = summary["queries"] - summary["queries_by_stage"]["baseline"]
-    print(f"That examination ran {fresh:,} queries after its cached baseline.\n")
 
 
 if __name__ == "__main__":
-    sections = sys.argv[1:] or ["commands", "renderer", "runtimes", "queries", "stepping", "adapters"]
+    sections = sys.argv[1:] or [
+        "renderer",
+        "objects",
+        "runtimes",
+        "classifiers",
+        "queries",
+        "stepping",
+        "adapters",
+        "commands",
+    ]
     if len(sections) == 1:
         globals()[f"time_{sections[0]}"]()
     else:  # a process each: importing torch after Mesa has been loaded can crash

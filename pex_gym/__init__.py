@@ -7,7 +7,7 @@ import pettingzoo
 
 from pex_gym.errors import PexError, require
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 gymnasium.register(
     "PoseExaminer-v0", "pex_gym.envs.single:SearchEnv", vector_entry_point="pex_gym.envs.vector:VectorSearchEnv"

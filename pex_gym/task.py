@@ -124,6 +124,7 @@ class Task(ABC):
     anatomy: Anatomy | None = None
     #: Latents of fixed, easy cases. A task that has them uses them as its baseline, and keeps its least threshold.
     reference: np.ndarray | None = None
+    lanes: int = 1  #: how many threads should call `evaluate` at once, to keep every worker busy with small batches
     labelled: bool = False  #: whether outcomes have labels. A descriptor then ends with one, which is -1 until known
     repeatable: bool = False  #: whether `protocol` fixes every result, so that a baseline may be cached
     queries: int = 0  #: spent so far
@@ -192,6 +193,7 @@ class TaskView(Task):
         self.search_space, self.region_space = inner.search_space, inner.region_space
         self.merge_distance, self.least_threshold = inner.merge_distance, inner.least_threshold
         self.neutral, self.factors, self.anatomy = inner.neutral, inner.factors, inner.anatomy
+        self.lanes = inner.lanes
         self.reference, self.labelled, self.repeatable = inner.reference, inner.labelled, inner.repeatable
 
     def decode(self, latents: np.ndarray) -> np.ndarray:

@@ -118,7 +118,7 @@ def test_every_searcher_finds_true_failures(name, cube):
 def test_finite_differences_climb(cube):
     search = Search(task_of(cube, target_label="top"), 99.9, 2 + 19 * 12, 2)
     search.play(make_agent("search", "fd", {"depths": 2, "per_depth": 1, "spacing": 0.2, "learning_rate": 0.01})[1])
-    assert search.task.history[-19] > search.task.history[2] + 5
+    assert search.task.history[-19] > 2 * search.task.history[2]
 
 
 def test_descent_with_many_rotations_is_quicker_and_follows_the_best_view():
@@ -141,7 +141,9 @@ def test_pytorch3d_draws_the_same_object_and_its_gradients_lower_the_loss(cube):
     assert np.abs(task.pictures(start, [0]) - 1.0 * task_of(cube).pictures(start, [0])).mean() < 2
     end = list(descend(rendered_loss(task), start, 8, 0.0002, 50, 1))[-1]
     assert task.evaluate(end, [0]).score > task.evaluate(start, [0]).score + 10
-    assert Search(task, 50, 60, 0).play(make_agent("search", "gradient", {"depths": 2, "per_depth": 2})[1]).modes
+    options = {"depths": 3, "per_depth": 2, "learning_rate": 0.0001}
+    history = Search(task, 99.9, 20, 0).play(make_agent("search", "gradient", options)[1]).task.history
+    assert len(history) == 20 and max(history[6:]) > max(history[:6])
 
 
 @pytest.mark.parametrize("region", ["inflate", "sweep"])

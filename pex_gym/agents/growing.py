@@ -1,6 +1,9 @@
 """The rules that every region grower plays by: grow through the boundary environment, then face a certificate."""
 
+import contextlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +14,7 @@ from pex_gym.metrics import upper_bound
 from pex_gym.parallel import one_blas_thread
 from pex_gym.regions import Box
 from pex_gym.settings import Settings
-from pex_gym.task import Task, TaskView
+from pex_gym.task import Evaluation, Task, TaskView
 from pex_gym.tasks.sampling import draw_valid
 
 
@@ -67,3 +70,33 @@ def grow_region(
         "errors": {name: float(getattr(np, name)(errors)) for name in ("min", "mean", "median", "max")},
     }
     return Region(box, samples, seeds, summary)
+
+
+class _Stoppable(TaskView):
+    stopped = False
+
+    def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
+        if self.stopped:
+            raise CancelledError
+        return self.inner.evaluate(parameters, seeds)
+
+
+@contextlib.contextmanager
+def growing_regions(
+    task: Task, grower: Grower, starts: list[tuple[np.ndarray, int]], threshold: float, certificate_samples: int
+) -> Iterator[Iterator[Region]]:
+    """Give `grow_region` of each centre and seed in `starts`, in order. Several may grow at once."""
+    shared = _Stoppable(task)
+
+    def grow(start: tuple[np.ndarray, int]) -> Region:
+        return grow_region(shared, grower, start[0], threshold, start[1], certificate_samples)
+
+    if task.lanes == 1 or not type(grower).__module__.startswith("pex_gym."):  # a user's grower may keep state
+        yield map(grow, starts)
+        return
+    with one_blas_thread(), ThreadPoolExecutor(task.lanes) as pool:
+        try:
+            yield pool.map(grow, starts)
+        finally:
+            shared.stopped = True
+            pool.shutdown(cancel_futures=True)

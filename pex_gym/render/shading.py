@@ -16,7 +16,9 @@ from pex_gym.vectors import Vector, cross, dot, minus, row, unit
 
 _F: Any = np.float32  # a bare constant would turn the arithmetic around it to double precision
 _U: Any = np.uint64  # an unsigned index needs no test for a negative one
-_LANES = _U(0x00FF00FF00FF00FF)
+_LANES, _LOW_LANE = _U(0xFF000000FF), _U(0xFFFFFFFF)
+_BITS = 11  # of a position between two texels; a byte times two such weights fits in 31
+_ONE = 1 << _BITS
 _CHUNK = 296  # fragments; not a power of two, so that its rows do not share cache lines
 MOST_SAMPLES = 8  #: along a pixel's side
 
@@ -102,22 +104,26 @@ def illuminate(position: Vector, normal: Vector, density: float, light: tuple[fl
 
 @element
 def _neighbours(at: float, size: int, tiled: bool) -> tuple[int, int, int]:
-    """Return the two texels around a coordinate from 0 to 1, and the share of the second in 256ths."""
+    """Return the two texels around a coordinate from 0 to 1, and the share of the second, out of `_ONE`."""
     inside = at - _F(np.int32(at) - (at < 0)) if tiled else at
-    fixed = min(max(int(np.int32(inside * _F(size << 8) + _F(0.5))), 0), size << 8) - 128
-    first, second = fixed >> 8, (fixed >> 8) + 1
+    fixed = min(max(int(np.int32(inside * _F(size << _BITS) + _F(0.5))), 0), size << _BITS) - _ONE // 2
+    first, second = fixed >> _BITS, (fixed >> _BITS) + 1
     return (
         first if first >= 0 else (size - 1) * tiled,
         second if second < size else (size - 1) * (not tiled),
-        fixed & 255,
+        fixed & (_ONE - 1),
     )
 
 
 @element
-def _spread(texel: int) -> int:
-    """Give each of a texel's four bytes 16 bits, so that one multiplication weighs them all."""
-    bits = _U(np.int64(texel) & 0xFFFFFFFF)
-    return (bits | bits << _U(24)) & _LANES
+def _weighed(texel: int, weight: int, totals: tuple[int, int]) -> tuple[int, int]:
+    """Add a texel's four bytes, times `weight`, to `totals`, each of which holds two channels in 32 bits apiece."""
+    even = _U(np.int64(texel) & 0xFFFFFFFF)
+    odd = even >> _U(8)
+    return (
+        totals[0] + ((even | even << _U(16)) & _LANES) * _U(weight),
+        totals[1] + ((odd | odd << _U(16)) & _LANES) * _U(weight),
+    )
 
 
 @element
@@ -127,18 +133,18 @@ def colour(geometry: Geometry, look: Look, f: int, u: float, v: float, w: Vector
     material, level = materials[f], _U(min(int(lit[2]), levels.shape[1] - 1))
     start, width, height = levels[material, level, 0], levels[material, level, 1], levels[material, level, 2]
     (left, right, fx), (top, bottom, fy) = _neighbours(u, width, tiled), _neighbours(_F(1) - v, height, tiled)
-    top, bottom, both = start + top * width, start + bottom * width, fx * fy >> 8
-    total = _spread(texels[_U(top + left)]) * _U(256 - fx - fy + both) + _spread(texels[_U(top + right)]) * _U(
-        fx - both
-    )
-    total += _spread(texels[_U(bottom + left)]) * _U(fy - both) + _spread(texels[_U(bottom + right)]) * _U(both)
-    red, blue = _F(np.int32(total & _U(0xFFFF))), _F(np.int32(total >> _U(16) & _U(0xFFFF)))
-    green, tinted = _F(np.int32(total >> _U(32) & _U(0xFFFF))), _F(np.int32(total >> _U(48)))
+    top, bottom = start + top * width, start + bottom * width
+    totals = _weighed(texels[_U(top + left)], (_ONE - fx) * (_ONE - fy), (_U(0), _U(0)))
+    totals = _weighed(texels[_U(top + right)], fx * (_ONE - fy), totals)
+    totals = _weighed(texels[_U(bottom + left)], (_ONE - fx) * fy, totals)
+    even, odd = _weighed(texels[_U(bottom + right)], fx * fy, totals)
+    red, blue = _F(np.int32(even & _LOW_LANE)), _F(np.int32(even >> _U(32)))
+    green, tinted = _F(np.int32(odd & _LOW_LANE)), _F(np.int32(odd >> _U(32)))
     red, green, blue = red + tinted * tint[0], green + tinted * tint[1], blue + tinted * tint[2]
     if len(colours):
         painted = _mix(colours, faces[f, 0], faces[f, 1], faces[f, 2], w)
         red, green, blue = red * painted[0], green * painted[1], blue * painted[2]
-    gain, white, shine = lit[0] * _F(1 / 256), _F(255), _F(0)
+    gain, white, shine = lit[0] * _F(1 / _ONE**2), _F(255), _F(0)
     if light[5] > 0 and lit[1] > max(_F(1) - _F(7) / light[6], _F(0)):  # below this, the highlight is under 1/1000
         shine = white * light[5] * lit[1] ** light[6]
     return min(red * gain + shine, white), min(green * gain + shine, white), min(blue * gain + shine, white)

@@ -51,7 +51,7 @@ ANALYSES: dict[str, tuple[str, str, list[Column]]] = {
     ),
     "targeted": (
         "Targeted attacks",
-        "A trial ends when the target label is first on top, or with its budget. Queries a hit counts those of every trial.",
+        "A trial ends when the target label is first on top. Queries a hit counts those of the misses too.",
         [("trials", "Trials", "d"), ("hit_rate", "Hit rate", ".0%"), ("queries_per_hit", "Queries a hit", ",.0f")],
     ),
     "transfer": (

@@ -1,5 +1,6 @@
 """Shard `Task.evaluate` over Ray actors that each hold a simulator and a model."""
 
+import itertools
 import logging
 import os
 from collections.abc import Callable
@@ -65,16 +66,14 @@ class ClusterTask(TaskView):
         # Ray shows each actor only its own GPU.
         own = config.model_copy(update={"ray_address": None, "workers": 1, "device": "cuda" if gpus else "cpu"})
         self.actors = [actor.remote(make, own) for _ in range(count)]
+        self.lanes, self._turns = count // 4 + 2, itertools.cycle(self.actors)
         expected = _comparable(inner.protocol())
         if any(_comparable(found) != expected for found in _gather([actor.protocol.remote() for actor in self.actors])):
             raise PexError("a Ray worker has another model, body or scene than this process. Give each the same files.")
 
     def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
         shards = batches(len(seeds), -(-len(seeds) // len(self.actors)))
-        calls = [
-            actor.evaluate.remote(parameters[rows], seeds[rows])
-            for actor, rows in zip(self.actors, shards, strict=False)
-        ]
+        calls = [next(self._turns).evaluate.remote(parameters[rows], seeds[rows]) for rows in shards]
         return Evaluation.concatenate(_gather(calls))
 
 

@@ -5,6 +5,7 @@ A run is a function of its seed and its queries' results, so this needs nothing 
 
 import hashlib
 import sqlite3
+import threading
 import time
 from pathlib import Path
 
@@ -23,6 +24,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path, self._database = path, sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+        self._lock = threading.Lock()
         # An exclusive write-ahead log needs no shared memory, so it works on network drives too.
         for pragma in ("locking_mode = EXCLUSIVE", "journal_mode = WAL", "synchronous = NORMAL"):
             self._ask(f"PRAGMA {pragma}")
@@ -30,7 +32,8 @@ class Journal:
 
     def _ask(self, statement: str, *values: object) -> tuple | None:
         try:
-            return self._database.execute(statement, values).fetchone()
+            with self._lock:
+                return self._database.execute(statement, values).fetchone()
         except sqlite3.OperationalError as error:
             raise PexError(f"cannot write {self.path} ({error}). Free some disk space, then add --resume.") from error
         except sqlite3.DatabaseError as error:
@@ -40,7 +43,7 @@ class Journal:
         return self._ask("SELECT seconds, result FROM calls WHERE key = ?", key)
 
     def put(self, key: bytes, seconds: float, result: bytes) -> None:
-        self._ask("INSERT INTO calls VALUES (?, ?, ?)", key, seconds, result)
+        self._ask("INSERT OR REPLACE INTO calls VALUES (?, ?, ?)", key, seconds, result)
 
     def close(self, finished: bool) -> None:
         self._database.close()

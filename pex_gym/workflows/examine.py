@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tensorboardX import SummaryWriter
 
-from pex_gym.agents.growing import grow_region
+from pex_gym.agents.growing import growing_regions
 from pex_gym.agents.registry import agent_protocol, make_agent
 from pex_gym.agents.search import Mode, Search
 from pex_gym.config import ExamineConfig
@@ -71,7 +71,9 @@ class Examination:
                 finally:
                     self._record_modes(run)
                 self._save(run, complete=False)
-                self._study_modes(run, log)
+                self._attribute_modes()
+                if self.grower:
+                    self._grow_regions(self.grower[1], run, log)
         except BaseException:  # Ctrl-C too: finished work is kept, if the disk allows
             with contextlib.suppress(OSError):
                 self._save(run, complete=False)
@@ -150,30 +152,34 @@ class Examination:
                 }
             )
 
-    def _study_modes(self, run: Run, log: SummaryWriter) -> None:
-        """Attribute each mode to its factors, and grow its region."""
-        config, saved = self.config, time.perf_counter()
-        with progress("Growing regions", len(self.records), "mode") as bar:
-            for record in self.records:
-                number, centre = record["number"], np.array(record["centre"])
-                seed = config.seed + 2**32 * number
-                if len(self.task.factors) > 1:
-                    counted = TaskView(self.task)
-                    shares = attribute(counted, centre, self.threshold, np.random.default_rng([seed, 2]))
-                    record["still_failing_when_reset"] = shares
-                    record["causes"] = [name for name, share in shares.items() if share is not None and share < 0.5]
-                    self.queries["attribution"] += counted.queries
-                if self.grower:
-                    region = grow_region(
-                        self.task, self.grower[1], centre, self.threshold, seed, config.certificate_samples
-                    )
-                    shown = self.task.pictures(region.samples[:_SHOWN_SAMPLES], region.seeds[:_SHOWN_SAMPLES])
-                    record["region"] = region.summary | {
-                        "picture": run.write_picture(f"{number}-region", np.hstack(list(shown)))
-                    }
-                    self.queries["regions"] += region.summary["queries"]
-                    for key in ("size", "width", "pnae", "queries"):
-                        log.add_scalar(f"regions/{key}", region.summary[key], number)
+    def _seed(self, record: dict[str, Any]) -> int:
+        return self.config.seed + 2**32 * record["number"]
+
+    def _attribute_modes(self) -> None:
+        for record in self.records if len(self.task.factors) > 1 else ():
+            counted, rng = TaskView(self.task), np.random.default_rng([self._seed(record), 2])
+            record["still_failing_when_reset"] = shares = attribute(
+                counted, np.array(record["centre"]), self.threshold, rng
+            )
+            record["causes"] = [name for name, share in shares.items() if share is not None and share < 0.5]
+            self.queries["attribution"] += counted.queries
+
+    def _grow_regions(self, grower: Any, run: Run, log: SummaryWriter) -> None:
+        starts, saved = (
+            [(np.array(record["centre"]), self._seed(record)) for record in self.records],
+            time.perf_counter(),
+        )
+        with (
+            progress("Growing regions", len(starts), "mode") as bar,
+            growing_regions(self.task, grower, starts, self.threshold, self.config.certificate_samples) as regions,
+        ):
+            for record, region in zip(self.records, regions, strict=True):
+                shown = self.task.pictures(region.samples[:_SHOWN_SAMPLES], region.seeds[:_SHOWN_SAMPLES])
+                picture = run.write_picture(f"{record['number']}-region", np.hstack(list(shown)))
+                record["region"] = region.summary | {"picture": picture}
+                self.queries["regions"] += region.summary["queries"]
+                for key in ("size", "width", "pnae", "queries"):
+                    log.add_scalar(f"regions/{key}", region.summary[key], record["number"])
                 if time.perf_counter() > saved + 60:
                     self._save(run, complete=False)
                     saved = time.perf_counter()

@@ -27,7 +27,7 @@ from pex_gym.tasks.human_pose.scene import Scene, Values
 from pex_gym.tasks.human_pose.scoring import Scorer
 from pex_gym.tasks.human_pose.stage import Stage, select
 from pex_gym.tasks.human_pose.wiring import Diagnosis, diagnose
-from pex_gym.tasks.pipeline import put_to_target
+from pex_gym.tasks.pipeline import lanes_for, put_to_target
 
 _RANDOM = FactorSetting(mode="random")
 
@@ -102,7 +102,7 @@ class HumanPoseTask(Task):
         self.config, self.workers = config, config.workers or usable_cores()
         self.search_space, self.region_space = self.scene.search_space, self.scene.region_space
         self.neutral, self.factors = self.scene.neutral, self.scene.factors
-        self.least_threshold = level.threshold
+        self.least_threshold, self.lanes = level.threshold, lanes_for(self.target, self.workers)
         self.repeatable = bool(self.target.fingerprint) and isinstance(config.renderer, str)
         self._markers = body.markers(self.scorer.names)
         self._angles = self.factors["pose"][1].stop if "pose" in self.factors else 0

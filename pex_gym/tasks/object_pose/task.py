@@ -20,7 +20,7 @@ from pex_gym.targets.devices import simulator_device
 from pex_gym.task import Evaluation, Explanation, Panel, Task
 from pex_gym.tasks.object_pose import geometry
 from pex_gym.tasks.object_pose.stage import LIGHTS, Stage, light_of
-from pex_gym.tasks.pipeline import put_to_target
+from pex_gym.tasks.pipeline import lanes_for, put_to_target
 
 CONFIDENT = 70.0  #: the severity of a wrong label at probability 0.7
 ON_TOP = 50.0  #: the severity of a target label that ties with the best other
@@ -64,7 +64,7 @@ class ObjectPoseTask(Task):
         mesh, label = load_mesh(config)
         self.config, self.workers = config, config.workers or usable_cores()
         self.target = load_classifier(config.target, config.description, config.device, config.renderer == "pytorch3d")
-        self.label = self.target.find_label(label)
+        self.label, self.lanes = self.target.find_label(label), lanes_for(self.target, self.workers)
         self._scene = mesh, self.target.spec.size, renderer(config.renderer)
         self._light(config.light)
         self._aim(None if config.target_label is None else self.target.find_label(config.target_label))
@@ -159,10 +159,11 @@ class ObjectPoseTask(Task):
     def explain(self, parameters: np.ndarray, seed: int, outcome: Evaluation) -> Explanation:
         assert outcome.label is not None
         yaw, pitch, roll = (np.degrees(parameters[geometry.ANGLES]) + 180) % 360 - 180
+        distance = np.exp(parameters[2])
         facts = {
             "kind": self.target.short_name(int(outcome.label)),
             "label": int(outcome.label),
-            "description": f"yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°, at distance {np.exp(parameters[2]):.1f}",
+            "description": f"yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°, at distance {distance:.1f}",
             "top": self.top_five(outcome),
         }
         centred = np.r_[0, 0, np.log(UPRIGHT_DISTANCE + 2), parameters[geometry.ANGLES]]
