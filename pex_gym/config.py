@@ -310,7 +310,7 @@ class TrainingConfig(Settings):
     """Training steps in each loop."""
     batch_size: int = Field(16, ge=1, le=4096)
     """Pictures in each step."""
-    samples: int = Field(500, ge=1, le=100_000)
+    samples: int = Field(100, ge=1, le=100_000)
     """Added to the adversary set from each failure mode."""
     share: float = Field(0.1, ge=0, le=1)
     """Of each batch that comes from the adversary set."""
@@ -336,8 +336,12 @@ class FinetuneConfig(TrainingConfig, ExamineConfig):
     """A folder of unlabelled photographs of people, on which the model is held to its old answers."""
     photo_share: float = Field(0.25, ge=0, le=1)
     """Of the original data that those replace."""
-    agents: int = Field(40, ge=1, le=10_000)
+    agents: int = Field(64, ge=1, le=10_000)
     """Failure modes to find in each loop."""
+    budget: int | None = Field(4000, ge=20, le=10**9)
+    """The most queries for each loop's search."""
+    search: Any = "scout"
+    """The searcher of each loop."""
     baseline_samples: int = Field(1000, ge=1000, le=1_000_000)
     """Ordinary poses to score before each search."""
     certificate_samples: int = Field(10, ge=10, le=100_000)

@@ -2,12 +2,14 @@
 
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import pytest
 import torch
 
 import pex_gym
+from pex_gym import cli
 
 ROOT = Path(__file__).parents[1]
 LEAST = {
@@ -43,7 +45,30 @@ def test_the_guide_shows_the_example_that_is_tested():
     assert all(line in guide for line in example.splitlines() if line.startswith("target_"))
 
 
-def test_the_readmes_python_runs():
-    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
+@pytest.mark.parametrize(
+    ("page", "holds"),
+    [
+        ("README.md", lambda names: names["latent"].shape == (32,) and names["info"]["severities"].shape == (1,)),
+        ("docs/api.md", lambda names: names["summary"]["distinct_modes"] == 2),
+        ("docs/objects.md", lambda names: len(names["result"]["objects"]["mug"]["labels"]) == 12),
+    ],
+)
+def test_the_python_in_the_docs_runs(page, holds):
+    (snippet,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     exec(snippet, names := {})
-    assert names["latent"].shape == (32,) and names["info"]["severities"].shape == (1,)
+    assert holds(names)
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda page: page.name
+)
+def test_every_command_and_link_in_the_docs_is_sound(page, monkeypatch):
+    text = page.read_text("utf-8").replace("\\\n", "")
+    monkeypatch.chdir(ROOT)
+    for line in re.findall(r"^pex (.*)", text, re.MULTILINE):
+        options = vars(cli._parser().parse_args(shlex.split(line, comments=True)))
+        assert cli._COMMANDS[options.pop("command")].options.create(**options)
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or re.search(f"^#+ {anchor.replace('-', '.')}$", target.read_text("utf-8"), re.I | re.M)

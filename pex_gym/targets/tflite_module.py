@@ -1,5 +1,6 @@
 """A convolutional TFLite graph as a torch module, which can run on a GPU, be trained, and be written back."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from pex_gym.cache import cache_dir, write_atomically
 from pex_gym.errors import PexError, brief
+from pex_gym.parallel import thread_map
+from pex_gym.targets.runtime import Network
 
 _FLOATS = {tflite.TensorType.FLOAT32: "<f4", tflite.TensorType.FLOAT16: "<f2", tflite.TensorType.INT32: "<i4"}
 _CEILINGS = {tflite.ActivationFunctionType.RELU: float("inf"), tflite.ActivationFunctionType.RELU6: 6.0}
@@ -120,25 +124,41 @@ class TfliteModule(nn.Module):
         except Exception as error:
             raise PexError(f"cannot turn {path} into a torch module; is it whole? ({brief(error)})") from error
         self.operations: Any = nn.ModuleList(reversed(operations))
+        self._frozen: tuple[Network, list[int], set[int]] | None = None
         self._last_reader = {tensor: step.output for step in reversed(operations) for tensor in step.inputs}
 
     def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
-        values = {self.input: images.permute(0, 3, 1, 2)}
-        for step in self.operations:
+        values, done = {self.input: images.permute(0, 3, 1, 2)}, set[int]()
+        if self._frozen and self.training and images.device.type == "cpu":
+            network, tensors, done = self._frozen
+            answers = thread_map(network, images.numpy()[:, None], torch.get_num_threads())  # type: ignore[arg-type]
+            for tensor, parts in zip(tensors, zip(*answers, strict=True), strict=True):
+                values[tensor] = torch.from_numpy(np.concatenate(parts)).permute(0, 3, 1, 2)
+        for step in (step for step in self.operations if step.output not in done):
             values[step.output] = step(*(values[tensor] for tensor in step.inputs))
             for tensor in step.inputs:
                 if self._last_reader[tensor] == step.output and tensor not in self.outputs:
                     values.pop(tensor, None)
         return [value.permute(0, 2, 3, 1) if value.ndim == 4 else value for value in map(values.get, self.outputs)]  # type: ignore[union-attr, misc]
 
-    def needed_for(self, output: int) -> list[nn.Module]:
-        """Return the operations that one of the outputs depends on."""
-        needed, steps = {self.outputs[output]}, []
+    def freeze_up_to(self, output: int) -> None:
+        """Freeze all that one output depends on. While training on a CPU that runs on OpenVINO, at twice the speed."""
+        done = {self.outputs[output]}
         for step in reversed(self.operations):
-            if step.output in needed:
-                needed.update(step.inputs)
-                steps.append(step)
-        return steps
+            if step.output in done:
+                done.update(step.requires_grad_(False).inputs)
+        read = {tensor for step in self.operations if step.output not in done for tensor in step.inputs}
+        tensors, data = sorted(done & {*read, *self.outputs}), bytearray(self.source)
+        graph = _Graph(data).graph
+        listed = graph.OutputsAsNumpy()  # the file's own list of outputs, rewritten in place
+        listed[:] = list(dict.fromkeys([*tensors, *listed.tolist()]))[: len(listed)]
+        if next(self.parameters()).device.type == "cpu":
+            write_atomically(path := cache_dir() / f"{hashlib.sha256(data).hexdigest()}.tflite", bytes(data))
+            self._frozen = (
+                Network(path, tuple(graph.Tensors(tensor).Name().decode() for tensor in tensors)),
+                tensors,
+                done,
+            )
 
     def to_tflite(self) -> bytes:
         """Return the original file with these weights in it, at its own precision."""

@@ -18,6 +18,7 @@ from pex_gym.tasks.pipeline import Arrays
 
 _METRES_ACROSS = 2.2  # a crop, roughly, so that 2D and 3D errors weigh alike
 _PRESENCE = 0.02
+_BEND = 0.2  # metres, up to which a 3D error is squared, so that failures weigh more than ordinary misses
 #: PoseExaminer's weights for an SMPL regressor. It drops the 2D and camera terms.
 SMPL_WEIGHTS = {"joints3d": 300.0, "rotations": 60.0, "betas": 0.06}
 
@@ -83,9 +84,11 @@ class PoseLoss:
                 misses = (pixels - true["keypoints2d"]).abs() * _METRES_ACROSS / spec.size[1]
                 terms[key] = _mean((misses - true["slack"][:, None, None]).clamp(min=0), 1)
         if "joints3d" in found:
-            terms["joints3d"] = _mean(
-                _rooted(found["joints3d"] @ tensor(spec.to_metres()) - true["joints3d"], self.hips), 1
+            misses = _rooted(found["joints3d"] @ tensor(spec.to_metres()) - true["joints3d"], self.hips)
+            huber = functional.smooth_l1_loss(
+                misses.nan_to_num(), torch.zeros_like(misses), reduction="sum", beta=_BEND
             )
+            terms["joints3d"] = 3 * huber / misses.isfinite().sum().clamp(min=1)
         if "detected" in found:
             chances = found["detected"].flatten().clamp(0, 1)
             terms["detected"] = _PRESENCE * functional.binary_cross_entropy(chances, true["detected"])

@@ -69,8 +69,7 @@ def trainable_copy(target: ImageModel, freeze: float | None) -> Any:
         weight.requires_grad_(False)
     if freeze is None and isinstance(module, TorchLandmarker):
         # Training its trunk or heat maps on renders costs two points of PCK on photographs, for no gain on renders.
-        for step in module.network.needed_for(OUTPUTS.index("Identity_3")):
-            step.requires_grad_(False)
+        module.network.freeze_up_to(OUTPUTS.index("Identity_3"))
     return student
 
 

@@ -46,7 +46,8 @@ _VARIED: dict[str, Any] = {
     "background": {"mode": "random", "choices": [n for n in range(-1, BACKGROUNDS) if n != HELD_OUT["background"]]},
 }
 _FOLDERS = {"clothing": "textures", "background": "backgrounds"}
-_SMALL_REGIONS = {"queries": 32, "samples": 16}  # many rough regions teach more than a few exact ones
+#: Many rough regions, far apart, teach more than a few exact ones.
+_FOR_VARIETY = {"scout": {"batch": 6, "rangers": 48}, "inflate": {"queries": 32, "samples": 16}}
 
 
 class _Course:
@@ -82,11 +83,10 @@ class _Course:
 
     def examining(self, target: Any, **changes: Any) -> ExamineConfig:
         options = {key: getattr(self.config, key) for key in ExamineConfig.model_fields}
-        regions = _SMALL_REGIONS if self.config.region == "inflate" else {}
+        for kind in ("search", "region"):
+            options[f"{kind}_options"] = _FOR_VARIETY.get(str(options[kind]), {}) | options[f"{kind}_options"]
         own = {"target": target, "description": None, "env_config": None, "agent_config": None, "ray_address": None}
-        return ExamineConfig.create(
-            **options | own | {"region_options": regions | self.config.region_options} | changes
-        )
+        return ExamineConfig.create(**options | own | changes)
 
     def difficulty(self, loop: int) -> str:
         if self.config.curriculum in ("easy", "standard", "hard"):
