@@ -1,6 +1,9 @@
 """Draw the pictures in docs/images.
 
-Its arguments are four run folders: examinations in 3D and in 2D, and the lighting and shape studies.
+python scripts/figures.py scenes
+python scripts/figures.py failures RUN_3D RUN_2D
+python scripts/figures.py studies LIGHTING_STUDY SHAPE_STUDY
+python scripts/figures.py objects POSES_ANALYSIS
 """
 
 import io
@@ -38,7 +41,7 @@ def failure(run, summary, mode, view):
     return np.asarray(picture.reduce(2))
 
 
-def failures(folders):
+def failures(*folders):
     """The two worst detected modes of each run, of different kinds where there are any."""
     panels = []
     for folder in folders:
@@ -73,11 +76,18 @@ def studies(*folders):
     )
 
 
+def objects(folder):
+    """Each built-in object upright, above its most confident error."""
+    run, columns = Run(Path(folder)), []
+    for name, result in run.read_json("poses.json")["objects"].items():
+        for path, caption in list(result["pictures"].items())[:1]:
+            task = make_task(TaskConfig.create(mesh=name))
+            pair = Image.fromarray(task.pictures(task.decode(task.neutral[None]), [0])[0]), run.read_picture(path)
+            for picture, words in zip(pair, (task.target.short_name(task.upright.label[1]), caption), strict=True):
+                ImageDraw.Draw(picture).text((8, 4), words, "white", font_size=20, stroke_width=2, stroke_fill="#333")
+            columns.append(np.vstack(pair))
+    return np.hstack(columns)
+
+
 if __name__ == "__main__":
-    OUT.mkdir(exist_ok=True)
-    for name, image in (
-        ("scenes", scenes()),
-        ("failures", failures(sys.argv[1:3])),
-        ("studies", studies(*sys.argv[3:])),
-    ):
-        Image.fromarray(image).save(OUT / f"{name}.jpg", quality=88)
+    Image.fromarray(globals()[sys.argv[1]](*sys.argv[2:])).save(OUT / f"{sys.argv[1]}.jpg", quality=88)

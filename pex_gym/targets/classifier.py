@@ -12,7 +12,7 @@ from pex_gym.errors import PexError, require, unknown
 from pex_gym.plugins import import_object
 from pex_gym.targets.image_model import ImageModel, as_array
 from pex_gym.targets.labels import NOTHING, coco_name, imagenet_names
-from pex_gym.targets.loading import read_description
+from pex_gym.targets.loading import described_model, read_description
 from pex_gym.targets.runtime import Network
 from pex_gym.targets.spec import InputSpec, conventions_of_input
 
@@ -99,15 +99,11 @@ class Classifier(ImageModel):
 def load_classifier(target: Any, description: Any = None, device: str = "auto", in_torch: bool = False) -> Classifier:
     """Load a hub name or folder, `module:attr`, an ONNX file or a callable. `in_torch` keeps its gradients."""
     conventions = read_description(description)
-    weights, target = conventions.pop("weights", None), str(target) if isinstance(target, Path) else target
+    target = str(target) if isinstance(target, Path) else target
     if isinstance(target, str) and target.lower().endswith(".toml"):
-        described = read_description(Path(target))
-        if not isinstance(model := described.pop("model", None), str) or model.lower().endswith(".toml"):
-            raise PexError(f'{target} does not name its model. Add a line such as model = "model.onnx".')
-        beside = Path(target).parent / model
-        return load_classifier(
-            str(beside) if beside.exists() or ".py:" in model else model, described | conventions, device, in_torch
-        )
+        target, described = described_model(Path(target))
+        conventions = described | conventions
+    weights, _ = conventions.pop("weights", None), conventions.pop("model", None)
     if isinstance(target, str) and target.lower().endswith(".onnx"):
         if not Path(target).is_file():
             raise PexError(f"there is no file {target}. Check the path of the target.")

@@ -29,13 +29,7 @@ _CHECKPOINTS = (".pt", ".pth", ".ckpt", ".safetensors")
 def _from_file(path: Path, conventions: dict[str, Any], device: str) -> Target:
     suffix = path.suffix.lower()
     if suffix == ".toml":
-        described = read_description(path)
-        if not isinstance(model := described.pop("model", None), str):
-            raise PexError(f'{path} does not name its model. Add a line such as model = "model.onnx".')
-        beside = path.parent / model
-        model = str(beside) if beside.exists() or ".py:" in model else model
-        if model.lower().endswith(".toml"):
-            raise PexError(f"the model in {path} is another description. Name the model itself.")
+        model, described = described_model(path)
         return load_target(model, described | conventions, device)
     if suffix == ".onnx" or (suffix == ".tflite" and conventions.keys() & {"outputs", "joints"}):
         network = Network(path)
@@ -48,6 +42,17 @@ def _from_file(path: Path, conventions: dict[str, Any], device: str) -> Target:
     if suffix in _CHECKPOINTS:
         return require("pex_gym.targets.hmr", "torch").hmr(path, device).declared(**conventions)
     raise unknown("kind of model file", suffix, (".toml", ".onnx", ".tflite", ".task", ".pt2", *_CHECKPOINTS))
+
+
+def described_model(path: Path) -> tuple[str, dict[str, Any]]:
+    """Return the model that a TOML description names, and the rest of that description."""
+    described = read_description(path)
+    if not isinstance(model := described.pop("model", None), str):
+        raise PexError(f'{path} does not name its model. Add a line such as model = "model.onnx".')
+    if model.lower().endswith(".toml"):
+        raise PexError(f"the model in {path} is another description. Name the model itself.")
+    beside = path.parent / model
+    return str(beside) if beside.exists() or ".py:" in model else model, described
 
 
 def read_description(description: Any) -> dict[str, Any]:

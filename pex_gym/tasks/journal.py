@@ -52,7 +52,7 @@ class Journal:
 
 
 class Journalled(TaskView):
-    """A task whose results are kept in `journal`. Predictions are not, so `evaluate` never gives them."""
+    """A task whose results are kept in `journal`. Predictions are not, so a result that is read back has none."""
 
     def __init__(self, inner: Task, journal: Journal) -> None:
         super().__init__(inner)
@@ -71,7 +71,8 @@ class Journalled(TaskView):
         started, outcome = time.perf_counter(), self.inner.evaluate(parameters, seeds)
         arrays = {name: np.ascontiguousarray(value) for name in _KEPT if (value := getattr(outcome, name)) is not None}
         self._journal.put(key, time.perf_counter() - started, save(arrays))
-        return Evaluation(**arrays)  # type: ignore[arg-type]
+        return outcome
 
     def explain(self, parameters: np.ndarray, seed: int, outcome: Evaluation) -> Explanation:
-        return self.inner.explain(parameters, seed, self.inner.evaluate(parameters[None], [seed])[0])
+        whole = outcome if outcome.prediction else self.inner.evaluate(parameters[None], [seed])[0]
+        return self.inner.explain(parameters, seed, whole)

@@ -81,8 +81,9 @@ def snapshot(student: Target, original: Target, path: Path, device: str) -> Targ
     return blazepose(path, student.name, device).declared(**original.spec.model_dump())
 
 
-def save_weights(module: Any, path: Path) -> None:
-    write_atomically(path, save({key: value.contiguous().clone() for key, value in module.state_dict().items()}))
+def save_weights(module: Any, folder: Path) -> None:
+    tensors = {key: value.contiguous().clone() for key, value in module.state_dict().items()}
+    write_atomically(folder / "weights.safetensors", save(tensors))
 
 
 class _Outputs(nn.Module):

@@ -147,12 +147,15 @@ class _Course:
 def finetune(target: Any = None, **options: Any) -> dict[str, Any]:
     """Fine-tune a copy of `target`, which is never changed, and write a run folder. See `FinetuneConfig`."""
     config = FinetuneConfig.create(**options | ({} if target is None else {"target": target}))
+    if config.ray_address or config.difficulty != "standard":
+        raise PexError("finetune runs in one process, at the difficulties of --curriculum. Leave the other option out.")
     course = _Course(config)
     identity = protocol(course.data.task, config, held_out=HELD_OUT, **course.sources)
 
     def work(run: Run, journal: Journal) -> dict[str, Any]:
         teach(course, config, run)
-        final = course.current("model.tflite")
+        if (final := course.current("model.tflite")) is course.student:
+            students.save_weights(course.module, run.folder)
         try:
             students.save_onnx(course.student, run.folder / "model.onnx")
         except PexError as error:

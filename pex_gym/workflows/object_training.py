@@ -11,7 +11,7 @@ from pex_gym.render.pictures import list_pictures
 from pex_gym.targets.classifier import Classifier
 from pex_gym.tasks.object_pose.task import CONFIDENT, ObjectPoseTask
 from pex_gym.tasks.pipeline import Arrays, joined
-from pex_gym.training.students import trainable_copy
+from pex_gym.training.students import save_weights, trainable_copy
 from pex_gym.workflows.object_analyses import Subject
 from pex_gym.workflows.object_comparisons import read_photographs
 from pex_gym.workflows.teaching import teach
@@ -70,6 +70,7 @@ def train(trained: list[Subject], held_out: list[Subject], config: ObjectsConfig
     """Train on some objects. Returns each object's error rates on fresh random poses, before and after."""
     course, results = _Course(trained, config), []
     teach(course, config, trained[0].run)
+    save_weights(course.module, trained[0].run.folder)
     for subject in (*trained, *held_out):
         result: dict[str, Any] = {"held_out": subject in held_out}
         for when, task in (("before", None), ("after", course.before_student(subject))):

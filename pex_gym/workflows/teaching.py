@@ -3,12 +3,11 @@
 from pex_gym.config import TrainingConfig
 from pex_gym.runs import Run
 from pex_gym.training.loop import Course, Trainer
-from pex_gym.training.students import save_weights
 from pex_gym.workflows.records import progress, tensorboard
 
 
 def teach(course: Course, config: TrainingConfig, run: Run) -> None:
-    """Train, from the run's checkpoint if it has one, and save `weights.safetensors`."""
+    """Train, from the run's checkpoint if it has one."""
     trainer = Trainer(course, config, run.folder / "checkpoint.safetensors")
     with (
         tensorboard(run, first_step=trainer.step + 1) as log,
@@ -22,4 +21,3 @@ def teach(course: Course, config: TrainingConfig, run: Run) -> None:
             bar.update()
 
         trainer.run(on_step)
-    save_weights(course.module, run.folder / "weights.safetensors")

@@ -68,7 +68,7 @@ class HumanPoseTask(Task):
     merge_distance = 100.0
 
     def __init__(self, config: TaskConfig) -> None:
-        if config.task != "human-pose":
+        if config.task in ("object-pose", "analytic"):
             raise PexError("this command is for human pose estimators. For objects, see pex objects --help.")
         if not config.body and (config.uv_map or config.h36m_regressor):
             raise PexError("--uv-map and --h36m-regressor describe your own body model. Give it with --body.")
