@@ -88,7 +88,7 @@ class _ErrorModel:
 class Inflate(Grower):
     """A few large steps, each shaped by all the samples so far and given up at the first that does not fail."""
 
-    queries: int = Field(780, ge=1)
+    queries: int = Field(900, ge=1)
     """The most to spend on growing one region."""
     samples: int = Field(136, ge=1)
     """That must all fail for a step to be accepted."""

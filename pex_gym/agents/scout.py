@@ -15,6 +15,7 @@ from pex_gym.tasks.sampling import TRIALS
 _PARENTS = 200
 _RETUNE_EVERY = 10
 _BROODS = 3
+_FAR_MARGIN = 0.12  # where the model knows little, only a clear failure is worth confirming
 _USUAL_REACH = 0.7  # of the way from the middle of the search space to a corner
 
 
@@ -59,7 +60,7 @@ class Scout(ChoosySearcher):
     """Random poses tried first; by default five for each dimension of the search space."""
     batch: int = Field(16, ge=1)
     """Candidates harvested in a round."""
-    rangers: int = Field(12, ge=0)
+    rangers: int = Field(18, ge=0)
     """Far candidates tried in a round."""
     candidates: int = Field(900, ge=30)
     """Poses imagined for each of the two."""
@@ -68,15 +69,8 @@ class Scout(ChoosySearcher):
     margin: float = Field(0.04, ge=0)
     confidence: float = Field(0.85, gt=0, le=1)
     """A candidate this likely to fail goes straight to confirmation."""
-    crossing: float = Field(0.4, ge=0, le=1)
+    crossing: float = Field(0.3, ge=0, le=1)
     """The share of candidates that take whole limbs from two parents, where the task has limbs."""
-    mirroring: bool = True
-    """Expect a pose's mirror image to have its error, where the task has mirror images."""
-    ranger_margin: float = Field(0.12, ge=0)
-    ceiling: float = Field(2.0, gt=1)
-    hold: float = 0.75
-    fresh: float = 0.0
-    aim: float = Field(0.04, ge=0)
 
     def run(self, search: Search) -> None:
         settings = None
@@ -94,7 +88,7 @@ class Scout(ChoosySearcher):
             if self.rangers:
                 founders = _apart(search, seen.best(len(seen) // 2), _PARENTS // 4, 1.5)
                 far = self._choose(search, model, founders, self.rangers, search.far_apart, 2)
-                seen += self._try(search, far, self.ranger_margin)
+                seen += self._try(search, far, _FAR_MARGIN)
             batch = self._choose(search, model, parents, self.batch, search.descriptors, 1)
             sure = batch.values > np.log(self.confidence)
             failures = search.submit(batch.latents[sure])
@@ -104,9 +98,7 @@ class Scout(ChoosySearcher):
                 seen += self._try_at_random(search, min(self.batch, search.remaining // 3 + 1))
 
     def _try_at_random(self, search: Search, count: int) -> _Poses:
-        return self._try(
-            search, _Poses.of(search, search.task.search_space.scatter(search.rng, count)), self.ranger_margin
-        )
+        return self._try(search, _Poses.of(search, search.task.search_space.scatter(search.rng, count)), _FAR_MARGIN)
 
     def _try(self, search: Search, poses: _Poses, margin: float) -> _Poses:
         if not len(poses):
@@ -116,12 +108,15 @@ class Scout(ChoosySearcher):
         return self._learnt(search, poses[outcome.valid], outcome.severity[outcome.valid])
 
     def _learnt(self, search: Search, poses: _Poses, severities: np.ndarray) -> _Poses:
-        """Values are capped, so that one spectacular failure does not bend the whole model."""
+        """Return what the model is told. A pose's mirror image is taken to have its error.
+
+        Values are capped, so that one spectacular failure does not bend the whole model.
+        """
         poses, anatomy = (
-            poses.valued(np.log(np.clip(severities / search.threshold, 0.01, self.ceiling))),
+            poses.valued(np.log(np.clip(severities / search.threshold, 0.01, 2))),
             search.task.anatomy,
         )
-        if not (anatomy and self.mirroring and len(poses)):
+        if not (anatomy and len(poses)):
             return poses
         images = anatomy.mirror(poses.parameters)
         return poses + _Poses(anatomy.encode(images), images, search.task.describe(images), poses.values)
@@ -137,7 +132,7 @@ class Scout(ChoosySearcher):
             if spacing > 1:
                 brood = brood[search.novelty(brood.points) > task.merge_distance]
             pool += brood.valued(
-                log_ndtr((model.mean(brood.points) - np.log1p(self.aim)) / model.deviation(brood.points))
+                log_ndtr((model.mean(brood.points) - np.log1p(self.margin)) / model.deviation(brood.points))
             )
             parents = pool.best(self.candidates // 15) if len(pool) > 2 else parents
         pool = pool.best(8 * count)
@@ -157,12 +152,11 @@ class Scout(ChoosySearcher):
             swapped = (rng.random((crossed, anatomy.parts.max() + 1)) < 0.4)[:, anatomy.parts]
             mixed = np.where(swapped, *parents.parameters[picks[1::-1, :crossed]])
             children[:crossed] = anatomy.encode(mixed) + 0.3 * steps[:crossed]
-        if far and (fresh := round(self.fresh * count)):
-            children[-fresh:] = children[-fresh:] + 4 * steps[-fresh:]
         offsets = space.clip(children) - middle
-        # In many dimensions a search drifts to the corners, where poses are least like real ones. Most stay in.
+        # In many dimensions a search drifts to the corners, where poses are least like real ones. Most stay in,
+        # but not those that are meant to be far from the rest.
         reach = np.linalg.norm(offsets, axis=1, keepdims=True) / np.linalg.norm(half)
-        held = (rng.random((count, 1)) < (self.hold if far else 0.75)) & (space.size > 16)
+        held = (rng.random((count, 1)) < 0.75) & (space.size > 16 and not far)
         return middle + offsets * np.where(held, _USUAL_REACH / np.maximum(reach, _USUAL_REACH), 1)
 
 
