@@ -93,7 +93,7 @@ class TaskConfig(Settings):
     ray_address: str | None = None
     """A Ray cluster to send the queries to: auto, HOST:PORT, or local to start one here."""
     device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
-    """Where the models that pex loads are run, and with them the simulator: auto, cpu, cuda, cuda:N or mps."""
+    """Where the models that pex loads are run: auto, cpu, mps, or cuda or cuda:N, which move the simulator too."""
 
     @model_validator(mode="before")
     @classmethod

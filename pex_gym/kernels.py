@@ -24,4 +24,5 @@ def summing_kernel(function: F) -> F:
 def element(function: F) -> F:
     """Compile a per-vertex, per-face or per-pixel function that CPU and CUDA kernels both call. It cannot allocate."""
     # Without the runtime, arrays are not reference-counted at each call, which would cost more than most bodies.
-    return cast(F, numba.njit(forceinline=True, _nrt=False, **_OPTIONS)(function))
+    # Left unset, fastmath comes from whichever caller is compiled first, and fused products open cracks in meshes.
+    return cast(F, numba.njit(forceinline=True, _nrt=False, fastmath=False, **_OPTIONS)(function))

@@ -94,8 +94,8 @@ def test_the_kernels_match_the_cpu_on_a_gpu(cases):
 
 @needs_gpu
 def test_queries_on_a_gpu_match_the_cpus_simulator(rng):
-    task = make_task(TaskConfig(difficulty="hard"))
-    assert task.gpu_stage
+    task = make_task(TaskConfig(difficulty="hard", device="cuda"))
+    assert task.gpu_stage and not make_task(TaskConfig()).gpu_stage
     parameters, seeds = task.decode(task.search_space.uniform(rng, 300)), np.arange(300)
     on_gpu, task.gpu_stage = task.evaluate(parameters, seeds), None
     on_cpu = task.evaluate(parameters, seeds)

@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from pex_gym import PexError
 from pex_gym.config import TaskConfig
+from pex_gym.kernels import summing_kernel
 from pex_gym.render import backdrops, effects
 from pex_gym.render.backends import renderer
 from pex_gym.render.pictures import list_pictures, on_white, read_picture
@@ -17,6 +18,7 @@ from pex_gym.render.raster import NEAR
 from pex_gym.render.scene import Light, Surface, Texture, Views
 from pex_gym.render.software import render
 from pex_gym.tasks.registry import make_task
+from pex_gym.vectors import cross
 
 CAMERA = np.array([[40.0, 0, 24], [0, 40, 20]])
 WIDTH, HEIGHT = 48, 40
@@ -111,6 +113,14 @@ def test_a_fan_has_no_cracks_and_its_soft_mask_sums_to_its_area():
     _, mask = draw([*ring, [0.25 / 40, 0.25 / 40, 1]], faces, np.zeros((32, 3, 2)), WHITE, samples=2)
     assert (mask[10:30, 14:34] == 255).all() and len(np.unique(mask)) == 5
     assert mask.sum() / 255 == pytest.approx(16 * np.sin(2 * np.pi / 32) * 16**2, rel=0.005)
+
+
+def test_an_element_rounds_the_same_whoever_calls_it():
+    @summing_kernel
+    def fused(a, b):
+        return cross(a, b)
+
+    assert fused((0.1, 0.3, 0.7), (0.1, 0.3, 0.7)) == (0, 0, 0)
 
 
 def test_a_fine_texture_far_away_is_filtered_to_its_mean():

@@ -57,17 +57,17 @@ class Scout(ChoosySearcher):
     """
 
     warm_up: int | None = Field(None, ge=8)
-    """Random poses tried first; by default five for each dimension of the search space."""
+    """Random poses tried first; by default three for each dimension of the search space."""
     batch: int = Field(16, ge=1)
     """Candidates harvested in a round."""
-    rangers: int = Field(18, ge=0)
+    rangers: int = Field(20, ge=0)
     """Far candidates tried in a round."""
     candidates: int = Field(900, ge=30)
     """Poses imagined for each of the two."""
     memory: int = Field(700, ge=50)
     """The poses that the model is fitted to: the worst and the newest, so a round's cost stays fixed."""
     margin: float = Field(0.04, ge=0)
-    confidence: float = Field(0.85, gt=0, le=1)
+    confidence: float = Field(0.65, gt=0, le=1)
     """A candidate this likely to fail goes straight to confirmation."""
     crossing: float = Field(0.3, ge=0, le=1)
     """The share of candidates that take whole limbs from two parents, where the task has limbs."""
@@ -75,7 +75,7 @@ class Scout(ChoosySearcher):
     def run(self, search: Search) -> None:
         settings = None
         seen = self._try_at_random(
-            search, min(self.warm_up or 5 * search.task.search_space.size, search.remaining // 3)
+            search, min(self.warm_up or 3 * search.task.search_space.size, search.remaining // 3)
         )
         for turn in range(search.budget):
             if len(seen) < 8:

@@ -31,6 +31,9 @@ def wants_accelerator(name: str) -> bool:
 
 
 def simulator_device(target_device: Any, name: str, renderer: Any) -> Any:
-    """Return the GPU that the target is on if the simulator should join it there, and otherwise None."""
+    """Return the GPU that the target is on if the simulator should join it there, and otherwise None.
+
+    It must be asked for by name: the kernels have been checked in Numba's simulator, and not on a GPU.
+    """
     on_gpu = target_device is not None and target_device.type == "cuda"
-    return target_device if on_gpu and name != "cpu" and renderer == "numba" and _has_cuda_extra() else None
+    return target_device if on_gpu and name.startswith("cuda") and renderer == "numba" and _has_cuda_extra() else None
