@@ -1,6 +1,7 @@
 """Spread work that releases the GIL over the cores."""
 
 import functools
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -44,10 +45,6 @@ def batches(count: int, size: int) -> list[slice]:
 
 
 def shards(count: int, workers: int, largest: int = 8) -> list[slice]:
-    """Cut `range(count)` into slices that shrink toward the end, so that the workers finish together."""
-    cuts, start = [], 0
-    while start < count:
-        size = min(max((count - start) // (2 * workers), 1), largest)
-        cuts.append(slice(start, start + size))
-        start += size
-    return cuts
+    """Cut `range(count)` into equal slices of at most `largest`, the same number for each worker."""
+    number = min(count, workers * math.ceil(count / (largest * workers)))
+    return [slice(count * index // number, count * (index + 1) // number) for index in range(number)]
