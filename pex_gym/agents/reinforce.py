@@ -110,11 +110,14 @@ class Reinforce(PaperReinforce, ChoosySearcher):
             count = min(search.agents, search.goal - len(search.modes)) if search.goal else search.agents
             count = max(min(count, search.remaining // (2 * (self.pool + self.horizon * self.probes))), 1)
             pool = space.scatter(search.rng, self.pool * count)
-            starts, worth = np.vstack([starts, pool]), np.r_[worth, search.evaluate(pool).severity]
+            errors = search.evaluate(pool).severity
+            starts, worth = np.vstack([starts, pool]), np.r_[worth, errors]
             if search.goal:  # an examination wants varied modes, so no agent starts beside one
                 worth *= (
                     search.novelty(search.task.describe(search.task.decode(starts))) > 1.5 * search.task.merge_distance
                 )
+            else:
+                search.submit_failing(pool, errors, self.margin)
             order = np.argsort(-worth, kind="stable")
             chosen, spare = order[:count], order[count : 4 * search.agents]
             best, worst = starts[chosen], worth[chosen] * bool(search.goal)

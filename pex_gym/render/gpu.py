@@ -10,7 +10,8 @@ from pex_gym.gpu import Gpu, cuda_kernel
 from pex_gym.parallel import batches
 from pex_gym.render.raster import face_edges, face_window, project_vertex, row_span, sample
 from pex_gym.render.scene import Surface, Views
-from pex_gym.render.shading import blend, colour, face_terms, fragment, grid, illuminate, interpolate
+from pex_gym.render.shading import blend, colour, face_terms, fragment, grid, highlight, illuminate, interpolate, paint
+from pex_gym.render.texturing import filtered, footprint, look_up, mipmap
 from pex_gym.vectors import row
 
 _ZERO: Any = np.float32(0)
@@ -42,19 +43,22 @@ def rasterise(count: int, projected: Any, faces: Any, two_sided: bool, buffers: 
 @cuda_kernel
 def shade(count: int, chosen: Any, canvas: Any, buffers: Any, sides: tuple, geometry: Any, look: Any) -> None:
     """Shade the `chosen` views, which share a texture."""
-    (images, masks), (vertices, normals, projected, surface), (texture, tints, lights) = canvas, geometry, look
+    (images, masks), (vertices, normals, projected, surface), ((texels, levels), tints, lights) = canvas, geometry, look
     (height, width), samples = masks.shape[1:], len(sides)
     for item in range(cuda.grid(1), count, cuda.gridsize(1)):
         b, py, px = chosen[item // (height * width)], item // width % height, item % width
         light = lights[b, 0], lights[b, 1], lights[b, 2], lights[b, 3], lights[b, 4], lights[b, 5], lights[b, 6]
-        own_geometry, own_look = (vertices[b], normals[b], projected[b], surface), (texture, row(tints, b), light)
+        own_geometry = vertices[b], normals[b], projected[b], surface
         red = green = blue = covered = _ZERO
         for index in range(samples * samples):
             f, size, x, y = fragment(buffers[b], samples, px, py, index)
             if size:
-                terms = face_terms(own_geometry, texture[1], f, samples)
+                terms = face_terms(own_geometry, levels, f, samples)
                 position, normal, u, v, w = interpolate(own_geometry, f, terms, (float(x), float(y), float(size)))
-                own = colour(own_geometry, own_look, f, u, v, w, illuminate(position, normal, terms[3], light))
+                brightness, glint, level = illuminate(position, normal, terms[3], light)
+                upper, lower = footprint(mipmap(levels, surface[2][f], level), u, v, surface[4])
+                texture = filtered(look_up(texels, upper), look_up(texels, lower), row(tints, b))
+                own = colour(texture, paint(own_geometry, f, w), brightness, highlight(glint, light))
                 weight = np.float32(size)
                 red, green, blue = red + weight * own[0], green + weight * own[1], blue + weight * own[2]
                 covered += weight

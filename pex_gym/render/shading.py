@@ -1,8 +1,8 @@
 """Deferred shading: Phong lighting and mipmapped textures, once for each face that shows in a pixel.
 
-Such a pair of face and pixel is a fragment. It goes through `fragment`, `interpolate`, `illuminate`, `colour` and
-`blend`. A GPU thread takes one pixel through all five. The CPU takes hundreds of fragments through each in turn, which
-leaves it short loops with few branches, and lets it light eight at a time.
+Such a pair of face and pixel is a fragment. It goes through the functions here and in `texturing`, from `fragment` to
+`blend`. A GPU thread takes one pixel through them all. The CPU takes hundreds of fragments through each in turn, which
+keeps lookups and branches out of the loops that do arithmetic, so that those run eight at a time.
 """
 
 from typing import Any
@@ -12,14 +12,13 @@ import numpy as np
 from pex_gym.errors import PexError
 from pex_gym.kernels import element, summing_kernel
 from pex_gym.render.raster import FACE_MASK
+from pex_gym.render.texturing import FULL_WEIGHT, filtered, footprint, look_up, mipmap
 from pex_gym.vectors import Vector, cross, dot, minus, row, unit
 
 _F: Any = np.float32  # a bare constant would turn the arithmetic around it to double precision
 _U: Any = np.uint64  # an unsigned index needs no test for a negative one
-_LANES, _LOW_LANE = _U(0xFF000000FF), _U(0xFFFFFFFF)
-_BITS = 11  # of a position between two texels; a byte times two such weights fits in 31
-_ONE = 1 << _BITS
 _CHUNK = 296  # fragments; not a power of two, so that its rows do not share cache lines
+_POSITION, _NORMAL, _PLACE, _WEIGHTS, _LIT, _COLOUR = range(0, 18, 3)  # rows of a chunk
 MOST_SAMPLES = 8  #: along a pixel's side
 
 #: One view's vertices, normals and projected vertices, then `Surface.arrays`.
@@ -103,51 +102,28 @@ def illuminate(position: Vector, normal: Vector, density: float, light: tuple[fl
 
 
 @element
-def _neighbours(at: float, size: int, tiled: bool) -> tuple[int, int, int]:
-    """Return the two texels around a coordinate from 0 to 1, and the share of the second, out of `_ONE`."""
-    inside = at - _F(np.int32(at) - (at < 0)) if tiled else at
-    fixed = min(max(int(np.int32(inside * _F(size << _BITS) + _F(0.5))), 0), size << _BITS) - _ONE // 2
-    first, second = fixed >> _BITS, (fixed >> _BITS) + 1
-    return (
-        first if first >= 0 else (size - 1) * tiled,
-        second if second < size else (size - 1) * (not tiled),
-        fixed & (_ONE - 1),
-    )
+def paint(geometry: Geometry, f: int, w: Vector) -> Vector:
+    """Return the factor that the colours of a face's corners put on its texture."""
+    faces, colours = geometry[3][0], geometry[3][3]
+    return _mix(colours, faces[f, 0], faces[f, 1], faces[f, 2], w) if len(colours) else (_F(1), _F(1), _F(1))
 
 
 @element
-def _weighed(texel: int, weight: int, totals: tuple[int, int]) -> tuple[int, int]:
-    """Add a texel's four bytes, times `weight`, to `totals`, each of which holds two channels in 32 bits apiece."""
-    even = _U(np.int64(texel) & 0xFFFFFFFF)
-    odd = even >> _U(8)
-    return (
-        totals[0] + ((even | even << _U(16)) & _LANES) * _U(weight),
-        totals[1] + ((odd | odd << _U(16)) & _LANES) * _U(weight),
-    )
+def highlight(glint: float, light: tuple[float, ...]) -> float:
+    if light[5] > 0 and glint > max(_F(1) - _F(7) / light[6], _F(0)):  # below this, it is under 1/1000
+        return _F(255) * light[5] * glint ** light[6]
+    return _F(0)
 
 
 @element
-def colour(geometry: Geometry, look: Look, f: int, u: float, v: float, w: Vector, lit: Vector) -> Vector:
-    """Filter the texture bilinearly, and light it. Its fourth channel says how much of the tint to add."""
-    (faces, _, materials, colours, tiled), ((texels, levels), tint, light) = geometry[3], look
-    material, level = materials[f], _U(min(int(lit[2]), levels.shape[1] - 1))
-    start, width, height = levels[material, level, 0], levels[material, level, 1], levels[material, level, 2]
-    (left, right, fx), (top, bottom, fy) = _neighbours(u, width, tiled), _neighbours(_F(1) - v, height, tiled)
-    top, bottom = start + top * width, start + bottom * width
-    totals = _weighed(texels[_U(top + left)], (_ONE - fx) * (_ONE - fy), (_U(0), _U(0)))
-    totals = _weighed(texels[_U(top + right)], fx * (_ONE - fy), totals)
-    totals = _weighed(texels[_U(bottom + left)], (_ONE - fx) * fy, totals)
-    even, odd = _weighed(texels[_U(bottom + right)], fx * fy, totals)
-    red, blue = _F(np.int32(even & _LOW_LANE)), _F(np.int32(even >> _U(32)))
-    green, tinted = _F(np.int32(odd & _LOW_LANE)), _F(np.int32(odd >> _U(32)))
-    red, green, blue = red + tinted * tint[0], green + tinted * tint[1], blue + tinted * tint[2]
-    if len(colours):
-        painted = _mix(colours, faces[f, 0], faces[f, 1], faces[f, 2], w)
-        red, green, blue = red * painted[0], green * painted[1], blue * painted[2]
-    gain, white, shine = lit[0] * _F(1 / _ONE**2), _F(255), _F(0)
-    if light[5] > 0 and lit[1] > max(_F(1) - _F(7) / light[6], _F(0)):  # below this, the highlight is under 1/1000
-        shine = white * light[5] * lit[1] ** light[6]
-    return min(red * gain + shine, white), min(green * gain + shine, white), min(blue * gain + shine, white)
+def colour(texture: Vector, painted: Vector, brightness: float, shine: float) -> Vector:
+    """Light what `filtered` returned."""
+    gain, white = brightness * _F(1 / FULL_WEIGHT), _F(255)
+    return (
+        min(texture[0] * painted[0] * gain + shine, white),
+        min(texture[1] * painted[1] * gain + shine, white),
+        min(texture[2] * painted[2] * gain + shine, white),
+    )
 
 
 @element
@@ -163,7 +139,7 @@ def blend(
 
 
 @element
-def _load(values: np.ndarray, first: int, n: int) -> Vector:
+def _load(values: np.ndarray, first: int, n: int) -> Any:
     return values[_U(first * _CHUNK + n)], values[_U((first + 1) * _CHUNK + n)], values[_U((first + 2) * _CHUNK + n)]
 
 
@@ -205,33 +181,47 @@ def shade(
 ) -> None:
     """Shade what `rasterise` found. `visible` is its buffer, the pixel at that one's corner, and `grid(samples)`."""
     buffer, left, top, samples = visible[0], visible[1], visible[2], len(visible[3])
-    found, values = np.empty((_CHUNK, 6), np.int64), np.empty(15 * _CHUNK, np.float32)
+    found, values = np.empty((_CHUNK, 6), np.int64), np.empty(18 * _CHUNK, np.float32)
+    pairs = np.empty(6 * _CHUNK, np.int32)
+    (_, _, materials, _, tiled), ((texels, levels), tint, light) = geometry[3], look
     px = py = 0
-    last, terms = -1, face_terms(geometry, look[0][1], 0, samples)
+    last, terms = -1, face_terms(geometry, levels, 0, samples)
     while buffer.shape[1] and py < buffer.shape[0] // samples:
         count, px, py = _gather(buffer, samples, px, py, found)
         for n in range(count):
             f, size = _U(found[n, 0]), found[n, 1]
             if found[n, 0] != last:
-                last, terms = found[n, 0], face_terms(geometry, look[0][1], f, samples)
+                last, terms = found[n, 0], face_terms(geometry, levels, f, samples)
             # The centroid of a face's samples is inside it, so nothing is extrapolated.
             at = float(found[n, 2] + size * left * samples), float(found[n, 3] + size * top * samples), float(size)
             position, normal, u, v, w = interpolate(geometry, f, terms, at)
-            _store(values, 0, n, position)
-            _store(values, 3, n, normal)
-            _store(values, 6, n, (u, v, terms[3]))
-            _store(values, 9, n, w)
+            _store(values, _POSITION, n, position)
+            _store(values, _NORMAL, n, normal)
+            _store(values, _PLACE, n, (u, v, terms[3]))
+            _store(values, _WEIGHTS, n, w)
         for n in range(count):
-            _store(values, 12, n, illuminate(_load(values, 0, n), _load(values, 3, n), _load(values, 6, n)[2], look[2]))
+            position, normal = _load(values, _POSITION, n), _load(values, _NORMAL, n)
+            _store(values, _LIT, n, illuminate(position, normal, _load(values, _PLACE, n)[2], light))
         for n in range(count):
-            u, v, _ = _load(values, 6, n)
-            _store(
-                values, 0, n, colour(geometry, look, _U(found[n, 0]), u, v, _load(values, 9, n), _load(values, 12, n))
-            )
+            f, (brightness, glint, level) = _U(found[n, 0]), _load(values, _LIT, n)
+            _store(pairs, 0, n, mipmap(levels, materials[f], level))
+            _store(values, _COLOUR, n, paint(geometry, f, _load(values, _WEIGHTS, n)))
+            _store(values, _LIT, n, (brightness, highlight(glint, light), level))
+        for n in range(count):
+            u, v, _ = _load(values, _PLACE, n)
+            upper, lower = footprint(_load(pairs, 0, n), u, v, tiled)
+            _store(pairs, 0, n, upper)
+            _store(pairs, 3, n, lower)
+        for n in range(count):
+            _store(pairs, 0, n, look_up(texels, _load(pairs, 0, n)))
+            _store(pairs, 3, n, look_up(texels, _load(pairs, 3, n)))
+        for n in range(count):
+            texture, lit = filtered(_load(pairs, 0, n), _load(pairs, 3, n), tint), _load(values, _LIT, n)
+            _store(values, _COLOUR, n, colour(texture, _load(values, _COLOUR, n), lit[0], lit[1]))
         red = green = blue = covered = _F(0)
         found[count, 4] = -1
         for n in range(count):
-            own, weight = _load(values, 0, n), _F(found[n, 1])
+            own, weight = _load(values, _COLOUR, n), _F(found[n, 1])
             red, green, blue, covered = (
                 red + weight * own[0],
                 green + weight * own[1],
