@@ -13,6 +13,7 @@ from PIL import Image
 from pex_gym import PexError
 from pex_gym.objects import files
 from pex_gym.objects.files import read_mesh
+from pex_gym.objects.mesh import Part, assemble
 from pex_gym.render.software import render
 from pex_gym.tasks.object_pose.stage import BACKGROUND, Stage, light_of
 
@@ -139,6 +140,12 @@ def test_a_mesh_past_the_limit_is_refused(monkeypatch, tmp_path):
     monkeypatch.setattr(files, "MOST_FACES", 11)
     with pytest.raises(PexError, match="12 triangles"):
         read_mesh(Path(write_cube(tmp_path)))
+
+
+def test_more_texels_than_the_renderer_can_number_are_refused():
+    image = np.broadcast_to(np.uint8(0), (40_000, 40_000, 3))
+    with pytest.raises(PexError, match="1,600,000,000 texels"):
+        assemble("wall", [Part(np.eye(3), np.array([[0, 1, 2]]), image)])
 
 
 @pytest.mark.parametrize("kind", ["obj", "glb", "ply", "stl", "dae"])

@@ -13,6 +13,7 @@ from pex_gym.vectors import vertex_normals
 
 MOST_FACES = 5_000_000
 MOST_MATERIALS = 1000
+MOST_TEXELS = 1_000_000_000  #: the renderer numbers them, mipmaps included, in 32 bits
 #: From axes with that one up to axes with y up.
 UP = {
     "y": np.eye(3),
@@ -67,6 +68,8 @@ def assemble(name: str, parts: Sequence[Part], up: str = "y") -> Mesh:
             f"{name} has {count:,} triangles and {len(images)} materials. A mesh needs 1 to {MOST_FACES:,} triangles, "
             f"and {MOST_MATERIALS} materials at most."
         )
+    if (texels := sum(image.size // 3 for image in images.values())) > MOST_TEXELS:
+        raise PexError(f"{name} has {texels:,} texels in all, and {MOST_TEXELS:,} is the most. Shrink its textures.")
 
     def column(key: str, absent: Sequence[float]) -> np.ndarray:
         given = ((getattr(part, key), len(part.vertices)) for part in parts)

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tensorboardX import SummaryWriter
 
 from pex_gym.agents.growing import growing_regions
 from pex_gym.agents.registry import agent_protocol, make_agent
@@ -97,7 +96,7 @@ class Examination:
         hours = most * (time.perf_counter() - start) / len(latents) / 3600
         tell(f"Estimated time: up to {hours:.1f} hours on this machine, for up to {most:,} queries.")
 
-    def _search(self, log: SummaryWriter) -> None:
+    def _search(self, log: Any) -> None:
         config = self.config
         with progress("Searching", self.budget) as bar:
             for index, (name, task, agents) in enumerate(portions(self.task, config.agents, config.factor_budgets)):
@@ -164,7 +163,7 @@ class Examination:
             record["causes"] = [name for name, share in shares.items() if share is not None and share < 0.5]
             self.queries["attribution"] += counted.queries
 
-    def _grow_regions(self, grower: Any, run: Run, log: SummaryWriter) -> None:
+    def _grow_regions(self, grower: Any, run: Run, log: Any) -> None:
         starts, saved = (
             [(np.array(record["centre"]), self._seed(record)) for record in self.records],
             time.perf_counter(),

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from tensorboardX import SummaryWriter
 from tqdm import tqdm
 
 from pex_gym.errors import PexError
@@ -28,8 +27,10 @@ def tell(message: str) -> None:
 
 
 @contextlib.contextmanager
-def tensorboard(run: Run, name: str = "", first_step: int = 0) -> Iterator[SummaryWriter]:
+def tensorboard(run: Run, name: str = "", first_step: int = 0) -> Iterator[Any]:
     """Open the run's TensorBoard log. What an earlier attempt logged from `first_step` on is hidden."""
+    from tensorboardX import SummaryWriter  # it imports torch if it can, which takes a second and 500 MB
+
     folder = run.folder / "tensorboard" / name
     writer = SummaryWriter(str(folder), purge_step=first_step if folder.exists() else None)
     try:
