@@ -8,6 +8,8 @@ from pydantic import Field
 from pex_gym.agents.search import ChoosySearcher, Search, Searcher
 from pex_gym.envs.parallel import ParallelSearchEnv
 
+_Starts = tuple[np.ndarray, np.ndarray]  #: latents [N, d], and how promising each is [N]
+
 
 class GaussianPolicy:
     """One agent's REINFORCE learner. The policy's mean is the environment's latent, so each update is an action."""
@@ -101,33 +103,56 @@ class Reinforce(PaperReinforce, ChoosySearcher):
     horizon: int = Field(25, ge=1)
     severity_weight: float = Field(1.0, ge=0, le=1)
     pool: int = Field(12, ge=1)
-    """Random poses tried for each agent's start."""
+    """Random poses tried for each agent's start; a quarter as many with no cap on modes."""
+    patience: int = Field(6, ge=1)
+    """With no cap on modes: the steps in which fewer than two are found that end an episode."""
+    fading: float = Field(0.85, ge=0, lt=1)
+    """With no cap on modes: what a start's error is multiplied by each time that it is used."""
 
     def run(self, search: Search) -> None:
-        space = search.task.search_space
-        starts, worth = np.zeros((0, space.size)), np.zeros(0)
+        play = self._report_the_worst if search.goal else self._harvest
+        starts, worth = np.zeros((0, search.task.search_space.size)), np.zeros(0)
         while True:
             count = min(search.agents, search.goal - len(search.modes)) if search.goal else search.agents
             count = max(min(count, search.remaining // (2 * (self.pool + self.horizon * self.probes))), 1)
-            pool = space.scatter(search.rng, self.pool * count)
-            errors = search.evaluate(pool).severity
-            starts, worth = np.vstack([starts, pool]), np.r_[worth, errors]
-            if search.goal:  # an examination wants varied modes, so no agent starts beside one
-                worth *= (
-                    search.novelty(search.task.describe(search.task.decode(starts))) > 1.5 * search.task.merge_distance
-                )
-            else:
-                search.submit_failing(pool, errors, self.margin)
-            order = np.argsort(-worth, kind="stable")
-            chosen, spare = order[:count], order[count : 4 * search.agents]
-            best, worst = starts[chosen], worth[chosen] * bool(search.goal)
-            for agents, probes, severities, _ in self._episode(search, count, starts[chosen]):
-                better = severities.max(axis=1) > worst[agents]
-                best[agents[better]] = probes[better, severities[better].argmax(axis=1)]
-                worst[agents[better]] = severities[better].max(axis=1)
-                if not search.goal:
-                    search.submit_failing(probes.reshape(-1, space.size), severities.ravel(), self.margin)
-            if search.goal:  # each agent reports the worst pose that it met
-                search.submit_failing(best, worst, self.margin)
-                worst = np.minimum(worst, search.threshold)  # so that it is not reported twice
-            starts, worth = np.vstack([starts[spare], best]), np.r_[worth[spare], worst]
+            starts, worth = play(search, count, starts, worth)
+
+    def _report_the_worst(self, search: Search, count: int, starts: np.ndarray, worth: np.ndarray) -> _Starts:
+        """One round of an examination, which wants deep and varied modes. No agent starts beside a known one."""
+        task, pool = search.task, search.task.search_space.scatter(search.rng, self.pool * count)
+        starts, worth = np.vstack([starts, pool]), np.r_[worth, search.evaluate(pool).severity]
+        worth *= search.novelty(task.describe(task.decode(starts))) > 1.5 * task.merge_distance
+        order = np.argsort(-worth, kind="stable")
+        chosen, spare = order[:count], order[count : 4 * search.agents]
+        best, worst = starts[chosen], worth[chosen]
+        for step in self._episode(search, count, starts[chosen]):
+            _keep_the_worst(best, worst, *step[:3])
+        search.submit_failing(best, worst, self.margin)
+        worst = np.minimum(worst, search.threshold)  # so that it is not reported twice
+        return np.vstack([starts[spare], best]), np.r_[worth[spare], worst]
+
+    def _harvest(self, search: Search, count: int, starts: np.ndarray, worth: np.ndarray) -> _Starts:
+        """One round with no cap on modes. Every failing probe is submitted, and a rich start is used again."""
+        pool = search.task.search_space.scatter(search.rng, max(self.pool // 4, 1) * count)
+        search.submit_failing(pool, errors := search.evaluate(pool).severity, self.margin)
+        starts, worth = np.vstack([starts, pool]), np.r_[worth, errors]
+        order = np.argsort(-worth, kind="stable")[: 4 * search.agents]
+        starts, worth = starts[order], worth[order]
+        best, worst, found = starts[:count].copy(), np.zeros(count), [len(search.modes)]
+        for agents, probes, severities, _ in self._episode(search, count, starts[:count]):
+            _keep_the_worst(best, worst, agents, probes, severities)
+            search.submit_failing(probes.reshape(-1, probes.shape[2]), severities.ravel(), self.margin)
+            found.append(len(search.modes))
+            if len(found) > self.patience and found[-1] - found[-1 - self.patience] < 2:
+                break
+        worth[:count] *= self.fading
+        return np.vstack([starts, best]), np.r_[worth, worst]
+
+
+def _keep_the_worst(
+    best: np.ndarray, worst: np.ndarray, agents: np.ndarray, probes: np.ndarray, severities: np.ndarray
+) -> None:
+    """Update each agent's most severe latent, in `best`, and its severity, in `worst`."""
+    better = severities.max(axis=1) > worst[agents]
+    best[agents[better]] = probes[better, severities[better].argmax(axis=1)]
+    worst[agents[better]] = severities[better].max(axis=1)
