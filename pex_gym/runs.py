@@ -1,4 +1,4 @@
-"""A run's folder: JSON, plain arrays and pictures. docs/runs.md gives the format."""
+"""A run's folder: JSON, plain arrays and pictures. docs/examining.md gives the format."""
 
 import contextlib
 import datetime

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import typing
 from pathlib import Path
 
@@ -50,6 +51,14 @@ def test_every_agent_refuses_nonsense(kind, name):
     for key in type(make_agent(kind, name, {})[1]).model_fields:
         with pytest.raises(PexError, match=key):
             make_agent(kind, name, {key: [[-1]]})
+
+
+@pytest.mark.parametrize(("name", "module"), [("cma-mae", "ribs"), ("ppo", "pex_gym.agents.sb3")])
+def test_a_missing_extra_is_named_before_any_searcher_runs(name, module, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(PexError, match="extra"):
+        pex_gym.benchmark(task="analytic", search=["random", name])
+    assert not Path("runs").exists()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Baselines that need no environment: random search, and evolution strategies from libraries."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -73,10 +73,12 @@ class CmaMae(_Sampler):
     """Along each measure."""
     learning_rate: float = Field(0.1, gt=0, le=1)
 
+    def model_post_init(self, context: Any) -> None:
+        require("ribs", "qd")  # before a benchmark spends anything on the other searchers
+
     def run(self, search: Search) -> None:
-        archives, emitters, schedulers = (
-            require(f"ribs.{name}", "qd") for name in ("archives", "emitters", "schedulers")
-        )
+        from ribs import archives, emitters, schedulers
+
         task, space = search.task, search.task.search_space
         sample = task.describe(task.decode(space.uniform(search.rng, 500)))
         axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][: self.measures].T

@@ -26,10 +26,14 @@ class _DeepRl(ChoosySearcher):
     load: Path | None = None
     train: bool = True
 
+    def model_post_init(self, context: Any) -> None:
+        require("pex_gym.agents.sb3", "sb3")  # before a benchmark spends anything on the other searchers
+
     def run(self, search: Search) -> None:
         if self.save and (self.save.exists() or self.save.suffix != ".safetensors"):
             raise PexError(f"cannot save the policy as {self.save}. Name a .safetensors file that does not exist yet.")
-        sb3 = require("pex_gym.agents.sb3", "sb3")
+        from pex_gym.agents import sb3
+
         shared = self.model_dump(include={"sigma", "step_size", "horizon", "distance_weight"})
         env = VectorSearchEnv(search.agents, "SameStep", **search.env_options, **shared)
         model = sb3.make_model(self.algorithm, sb3.Sb3VecEnv(env), search.seed, self.hyperparameters)
