@@ -51,7 +51,7 @@ def _replayed(result: dict[str, Any]) -> str:
             f"Median error on ordinary poses: {result['baseline']['median']:.0f} mm, "
             f"was {result['old_baseline']['median']:.0f}."
         )
-        lines.append(f"A fresh search found {fresh['distinct_modes']} modes in {fresh['queries']:,} queries.")
+        lines.append(f"Modes found by a fresh search of {fresh['queries']:,} queries: {fresh['distinct_modes']}.")
     verdict = "Passed" if result["passed"] else f"Failed: {'; '.join(result['objections'])}"
     return "\n".join([*lines, f"{verdict}. See {Path(result['out'], 'replay.json')}"])
 

@@ -20,7 +20,7 @@ DEFAULT_CLASSIFIER = "timm/inception_v3.tv_in1k"
 def split_commas(given: Any) -> Any:
     """Return the entries of a list, of text with commas, or of one value."""
     if isinstance(given, str):
-        return [part.strip() for part in given.split(",")]
+        return [part.strip() for part in given.split(",") if part.strip()]
     return given if isinstance(given, list | tuple) else [given]
 
 

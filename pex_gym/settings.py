@@ -65,10 +65,15 @@ def read_csv(path: Path, needed: str) -> list[dict[str, str]]:
         lines = (
             data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").strip().splitlines(True)
         )
+        if not lines:
+            raise ValueError("it is empty")
         table = csv.reader(lines, delimiter=max(",;\t", key=lines[0].count))
         headings = [heading.strip().lower() for heading in next(table)]
         if headings.count(needed) != 1:
             raise ValueError(f"its headings are {', '.join(headings)}")
-        return [dict(zip(headings, map(str.strip, row), strict=True)) for row in table if any(map(str.strip, row))]
-    except (OSError, csv.Error, ValueError, IndexError) as error:
+        rows = [dict(zip(headings, map(str.strip, row), strict=True)) for row in table if any(map(str.strip, row))]
+        if not (rows and all(row[needed] for row in rows)):
+            raise ValueError("a row has nothing in that column" if rows else "it has no rows")
+        return rows
+    except (OSError, csv.Error, ValueError) as error:
         raise PexError(f'cannot read {path} as a UTF-8 CSV file with a column "{needed}" ({brief(error)}).') from error

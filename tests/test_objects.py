@@ -212,6 +212,28 @@ def test_adversarial_training_mends_the_object_that_it_sees(cube):
     assert load_classifier(cube["target"], {"weights": "run/weights.safetensors"}).model.head.bias.argmax() == 0
 
 
+@pytest.mark.parametrize(
+    ("text", "message"), [("", "is empty"), ("path,label\n,\n", "no rows"), ("path,label\n,3\n", "nothing in that")]
+)
+def test_a_list_with_no_object_is_refused(text, message):
+    Path("list.csv").write_text(text)
+    with pytest.raises(PexError, match=message):
+        pex_gym.analyse_objects("views", "list.csv")
+
+
+def test_a_label_is_found_however_it_is_spaced_and_one_word_suggests_the_whole():
+    model = pex_gym.Classifier(lambda images: images[:, :, 0, 0], labels=["dugong", "Coffee_Mug", "cup"])
+    assert [model.find_label(text) for text in ("Coffee_Mug", " coffee\N{NO-BREAK SPACE}mug")] == [1, 1]
+    with pytest.raises(PexError, match=r"Did you mean 'coffee mug'\?"):
+        model.find_label("mugg")
+
+
+def test_a_close_up_is_described_as_one(cube):
+    task, poses = make_task(TaskConfig.create(**cube)), np.log([[1, 1, 3, 1, 1, 1], [1, 1, 8, 1, 1, 1]])
+    near, far = (task.explain(pose, 0, task.evaluate(pose[None], [0])[0]).facts["description"] for pose in poses)
+    assert near.endswith("3.0, so close that only part shows") and far.endswith("at distance 8.0")
+
+
 def test_a_list_of_objects_leaves_out_those_that_the_model_does_not_know(cube, capsys):
     Path("list.csv").write_text("path;label;up\ncube.obj;side;\ncube.obj;top;Y\n")
     options = {"mesh": "list.csv", "target": cube["target"], "poses": 5}
@@ -228,6 +250,7 @@ def test_a_list_of_objects_leaves_out_those_that_the_model_does_not_know(cube, c
         ({"label": None}, "--label"),
         ({"target_label": "side"}, "own label"),
         ({"mesh": "mugg"}, "Did you mean 'mug'"),
+        ({"mesh": ","}, "names no object"),
         ({"mesh": "gone.obj"}, "no file"),
         ({"difficulty": "hard"}, "no meaning"),
         ({"threshold": 0.7}, "percentage"),

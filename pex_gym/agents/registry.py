@@ -37,9 +37,9 @@ def make_agent(kind: str, choice: Any, options: dict[str, Any]) -> tuple[str, An
     `choice` is a built-in name, `module:Class`, a TOML set-up, a class or an instance.
     """
     role, method = _ROLES[kind]
-    if isinstance(choice, str | Path) and str(choice).endswith(".toml"):
+    if isinstance(choice, str | Path) and str(choice).lower().endswith(".toml"):
         setup = read_toml(choice)
-        if kind not in setup or str(setup[kind]).endswith(".toml"):
+        if kind not in setup or str(setup[kind]).lower().endswith(".toml"):
             raise PexError(f'{choice} names no {role}. Add a line such as {kind} = "{next(iter(_AGENTS[kind]))}".')
         return Path(choice).stem, make_agent(kind, setup[kind], setup.get(f"{kind}_options", {}) | options)[1]
     name = choice if isinstance(choice, str) else getattr(choice, "__name__", type(choice).__name__)

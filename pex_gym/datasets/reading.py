@@ -74,5 +74,5 @@ def listed(people: People, path: Path) -> tuple[People, dict[str, np.ndarray]]:
     keys = [next((own[-n:] for n in lengths if own[-n:] in wanted), None) for own in parts]
     if absent := wanted.keys() - set(keys):
         raise PexError(f"{path} lists {Path(*min(absent))}, which the data set does not have.")
-    columns = {name: np.array([wanted[key][name] for key in keys if key]) for name in (rows[0] if rows else ()) if name}
+    columns = {name: np.array([wanted[key][name] for key in keys if key]) for name in rows[0] if name}
     return people[np.array([key is not None for key in keys])], columns

@@ -1,5 +1,6 @@
 """Image classifiers, and detectors that are read as classifiers."""
 
+import difflib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,10 @@ from pex_gym.targets.runtime import Network
 from pex_gym.targets.spec import InputSpec, conventions_of_input
 
 _FLOOR = 1e-30
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.lower().replace("_", " ").split())
 
 
 class Classifier(ImageModel):
@@ -77,16 +82,20 @@ class Classifier(ImageModel):
 
     def find_label(self, label: int | str) -> int:
         """Return the class that a number or a name stands for. A detector takes ImageNet's numbers and names too."""
-        text, detects = str(label).strip().lower().replace("_", " "), self.labels[-1] == NOTHING
+        text, detects = _plain(str(label)), self.labels[-1] == NOTHING
         labels = imagenet_names() if detects and text not in self.labels else self.labels
-        names = [[name.strip().lower() for name in own.split(",")] for own in labels]
+        names = [[_plain(name) for name in own.split(",")] for own in labels]
         found = [int(text)] if text.isdecimal() else [i for i, own in enumerate(names) if own[0] == text]
         found = found or [index for index, own in enumerate(names) if text in own]
         if len(found) > 1:
             raise PexError(f"the label {label!r} could be any of the classes {found}. Give its number.")
         if not found or found[0] >= len(labels):
             listing = f"Give a class's name, or its number from 0 to {len(labels) - 1}"
-            raise unknown("label", text, (name for own in names for name in own), listing=listing)
+            every = [name for own in names for name in own]
+            if holding := [name for name in every if difflib.get_close_matches(text, name.split(), cutoff=0.85)]:
+                hint = " or ".join(map(repr, holding[:6]))
+                raise PexError(f"unknown label {text!r}. Did you mean {hint}? {listing}.")
+            raise unknown("label", text, every, listing=listing)
         if labels is self.labels:
             return found[0]
         if coco_name(found[0]) not in self.labels:

@@ -40,6 +40,8 @@ def _entries(given: str) -> list[dict[str, str]]:
             entry["mesh"] = row["path"]
             files = [key for key in ("mesh", "texture") if entry.get(key, "none") != "none" and not family(entry[key])]
             entries.append(entry | {key: str(Path(name).parent / entry[key].replace("\\", "/")) for key in files})
+    if not entries:
+        raise PexError(f"{given!r} names no object. Give a mesh file, a built-in object or a CSV list.")
     return entries
 
 

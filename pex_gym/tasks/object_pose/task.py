@@ -25,6 +25,7 @@ from pex_gym.tasks.pipeline import lanes_for, put_to_target
 CONFIDENT = 70.0  #: the severity of a wrong label at probability 0.7
 ON_TOP = 50.0  #: the severity of a target label that ties with the best other
 POINTS_PER_NAT = 10.0
+_CLOSE_UP = 5.0  # nearer than this, the frame is under three quarters of the object's length
 UPRIGHT_DISTANCE = 8.0  #: at which an object just fills the picture
 LEAST_ACCURACY = 1 / 3  #: upright
 _TEMPERATURE = 4.0  # keeps the severity of a very unlikely target label from vanishing
@@ -160,10 +161,11 @@ class ObjectPoseTask(Task):
         assert outcome.label is not None
         yaw, pitch, roll = (np.degrees(parameters[geometry.ANGLES]) + 180) % 360 - 180
         distance = np.exp(parameters[2])
+        place = f"at distance {distance:.1f}" + ", so close that only part shows" * bool(distance < _CLOSE_UP)
         facts = {
             "kind": self.target.short_name(int(outcome.label)),
             "label": int(outcome.label),
-            "description": f"yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°, at distance {distance:.1f}",
+            "description": f"yaw {yaw:.0f}°, pitch {pitch:.0f}°, roll {roll:.0f}°, {place}",
             "top": self.top_five(outcome),
         }
         centred = np.r_[0, 0, np.log(UPRIGHT_DISTANCE + 2), parameters[geometry.ANGLES]]
