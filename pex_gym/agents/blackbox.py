@@ -92,7 +92,7 @@ class CmaMae(_Sampler):
             threshold_min=0.0,
             seed=seeds.pop(),
         )
-        options = {
+        options: dict[str, Any] = {
             "sigma0": self.sigma,
             "ranker": "imp",
             "selection_rule": "mu",
