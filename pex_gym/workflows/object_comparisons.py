@@ -16,6 +16,7 @@ from pex_gym.tasks.journal import Journalled
 from pex_gym.tasks.object_pose.task import ObjectPoseTask
 from pex_gym.tasks.pipeline import put_to_target
 from pex_gym.workflows.object_analyses import SHOWN, Subject
+from pex_gym.workflows.records import tell
 
 _NEAREST = 5
 
@@ -70,7 +71,8 @@ def transfer(subject: Subject, others: dict[str, Classifier]) -> dict[str, Any]:
         own = task.config.model_copy(update={"target": model, "description": None, "target_label": None})
         try:
             other = ObjectPoseTask(own.model_copy(update={"label": task.label if shared else own.label}))
-        except PexError:  # it has no class for this object
+        except PexError as error:  # it has no class for this object
+            tell(f"Left out {name} for {task.stage.mesh.name}: {error}")
             continue
         found = subject.labels(poses, other) if len(poses) else labels
         out[name] = {
