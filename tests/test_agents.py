@@ -15,7 +15,8 @@ from pex_gym.agents.growing import grow_region
 from pex_gym.agents.registry import SEARCHERS, make_agent
 from pex_gym.agents.reinforce import GaussianPolicy
 from pex_gym.agents.surrogate import GaussianProcess
-from pex_gym.tasks.analytic import CENTRES, HALF_WIDTH
+from pex_gym.task import Evaluation
+from pex_gym.tasks.analytic import CENTRES, HALF_WIDTH, AnalyticTask
 
 
 def play(task, name, budget, seed=0, **options):
@@ -82,6 +83,22 @@ def test_growers_recover_a_planted_cube(name, options, least, analytic):
     inside = np.prod(np.minimum(reach, 1).reshape(2, -1).sum(axis=0) / reach.reshape(2, -1).sum(axis=0))
     assert region.summary["pnae"] <= 0.03 and 1 - inside <= region.summary["certificate"]["upper_bound"]
     assert region.summary["queries"] == analytic.queries
+
+
+class Spike(AnalyticTask):
+    """It fails at the origin alone, on a slope that leads nowhere."""
+
+    def _evaluate(self, parameters, seeds):
+        severity, valid = np.where(parameters.any(axis=1), 75 + 5 * parameters[:, 0], 100), np.ones(len(seeds), bool)
+        return Evaluation(severity, severity, valid, valid)
+
+
+@pytest.mark.parametrize("queries", [150, 900])
+def test_inflate_keeps_its_budget_and_never_ends_on_a_point_that_passes(queries):
+    grower = make_agent("region", "inflate", {"queries": queries, "samples": 30})[1]
+    summary = grow_region(Spike(), grower, np.zeros(8), 90, 0, 20).summary
+    assert summary["low"] == summary["high"] == [0] * 8 and summary["pnae"] == 0
+    assert summary["queries"] <= queries + 20
 
 
 @pytest.mark.parametrize(("search", "region"), [("reinforce", "inflate"), ("reinforce-paper", "sweep")])

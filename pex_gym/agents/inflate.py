@@ -9,7 +9,7 @@ from pex_gym.agents.growing import Grower
 from pex_gym.envs.boundary import BoundaryEnv
 from pex_gym.regions import Box, sensitivities
 from pex_gym.task import draw_seeds
-from pex_gym.tasks.sampling import draw_valid
+from pex_gym.tasks.sampling import TRIALS, confirm, draw_valid
 
 _MAX_GROWTH = 2.0
 _MOST_STEPS = 150
@@ -102,6 +102,13 @@ class Inflate(Grower):
         return {"samples": self.samples, "max_growth": _MAX_GROWTH, "stop_early": True, "horizon": _MOST_STEPS}
 
     def grow(self, env: BoundaryEnv) -> None:
+        start, spare = env.centre, self.queries - self._inflate(env)
+        stranded = (env.box.low == env.box.high).all() and (env.centre != start).any()
+        if stranded and not (spare >= TRIALS and confirm(env.task, env.centre[None], env.threshold, env.np_random)[0]):
+            env.reset(options={"centre": start})  # nothing shows that the new centre fails
+
+    def _inflate(self, env: BoundaryEnv) -> int:
+        """Return the queries spent."""
         space, centre = env.task.region_space, env.centre
         effects = sensitivities(env.task, centre)
         effects = effects / effects.max() + _IDLE_EFFECT
@@ -111,7 +118,8 @@ class Inflate(Grower):
             if len(errors) + self.samples > self.queries:
                 break
             faces = np.array([centre - env.box.low, env.box.high - centre])
-            if not faces.any() and len(errors) - waited >= self.patience and moves < _MOST_MOVES:
+            can_move = moves < _MOST_MOVES and len(errors) + _CLIMB_PROBES + self.samples <= self.queries
+            if can_move and not faces.any() and len(errors) - waited >= self.patience:
                 probes, found = self._climb(env, effects)
                 tried, errors = np.vstack([tried, probes]), np.r_[errors, found]
                 centre, stride, caution, moves, waited = env.centre, first_stride, self.caution, moves + 1, len(errors)
@@ -137,6 +145,7 @@ class Inflate(Grower):
                 overreach = np.log(1.5 * self.samples / len(info["errors"]))
                 urgency = 1 + 4 * len(errors) / self.queries * (not faces.any())
                 stride, caution = stride * 0.96**urgency, caution + 0.05 * overreach * urgency
+        return len(errors)
 
     def _climb(self, env: BoundaryEnv, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Probe widely, and restart `env` uphill, within the same mode. Returns the probes and their scaled errors."""
