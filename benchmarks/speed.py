@@ -221,7 +221,7 @@ def time_queries():
             task, lambda: [single.step(np.zeros(32)) for _ in range(50)]
         ),
     }
-    relative("Whole queries", "A second", rates(jobs, 3))
+    relative("Whole queries", "A second", rates(jobs, 11))
 
 
 def time_gpu():
@@ -318,9 +318,9 @@ def time_adapters():
 
 
 def time_commands():
-    """Each in a process of its own, which reports its own peak. Linux gives that in kilobytes."""
-    measured = "import resource, sys, contextlib\nwith contextlib.suppress(SystemExit):\n    {}\n"
-    measured += "print(resource.getrusage(0).ru_maxrss, file=sys.stderr)"
+    """Each in a process of its own, which reports its own peak. `getrusage` would count its parent's too."""
+    measured = "import sys, contextlib\nwith contextlib.suppress(SystemExit):\n    {}\n"
+    measured += "print(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0], file=sys.stderr)"
     step = "import gymnasium; env = gymnasium.make('pex_gym:{}-v0'); env.reset(); env.step(env.action_space.sample())"
     quick = {
         "`import pex_gym`": "import pex_gym",
