@@ -1,4 +1,4 @@
-"""The `pex` command: argument parsing and printing only. Its flags are made from the fields in `config`."""
+"""The `pex` command: argument parsing and printing only. Its flags are made from the fields in `commands`."""
 
 import argparse
 import contextlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import pex_gym
-from pex_gym import config
+from pex_gym import commands, config
 from pex_gym.errors import PexError, unknown
 from pex_gym.report import objects, sections, tables
 from pex_gym.report.finding import baseline_sentence, finding, unit
@@ -90,47 +90,47 @@ class _Command:
 
 _POSES_ONLY = (*config.OBJECT_OPTIONS, "task")
 _COMMANDS = {
-    "examine": _Command(config.ExamineConfig, "--target blazepose --criterion 2d --out runs/first", _examined),
-    "check": _Command(config.CheckConfig, "--target my_model.py:target", _checked, hidden=(*_POSES_ONLY, "resume")),
+    "examine": _Command(commands.ExamineConfig, "--target blazepose --criterion 2d --out runs/first", _examined),
+    "check": _Command(commands.CheckConfig, "--target my_model.py:target", _checked, hidden=(*_POSES_ONLY, "resume")),
     "compare": _Command(
-        config.CompareConfig,
+        commands.CompareConfig,
         "--target blazepose-lite,blazepose-full",
         _at_threshold(tables.series_table, tables.transfer_table),
         hidden=_POSES_ONLY,
     ),
     "benchmark": _Command(
-        config.BenchmarkConfig,
+        commands.BenchmarkConfig,
         "--search scout,cma,random --budget 2000 --seeds 3",
         _at_threshold(tables.benchmark_table),
     ),
     "study": _Command(
-        config.StudyConfig, "lighting --agents 8", _at_threshold(tables.series_table), "factor", hidden=_POSES_ONLY
+        commands.StudyConfig, "lighting --agents 8", _at_threshold(tables.series_table), "factor", hidden=_POSES_ONLY
     ),
-    "replay": _Command(config.ReplayConfig, "runs/first --target new.toml --max-failure-rate 0.2", _replayed, "run"),
-    "export": _Command(config.ExportConfig, "runs/first --samples 500 --out data/failures", _exported, "run"),
+    "replay": _Command(commands.ReplayConfig, "runs/first --target new.toml --max-failure-rate 0.2", _replayed, "run"),
+    "export": _Command(commands.ExportConfig, "runs/first --samples 500 --out data/failures", _exported, "run"),
     "finetune": _Command(
-        config.FinetuneConfig,
+        commands.FinetuneConfig,
         "--target blazepose --photos my_photos --out runs/tuned",
         _sectioned(sections.finetuning),
         hidden=(*_POSES_ONLY, "difficulty", "ray_address", "preset"),
     ),
     "evaluate": _Command(
-        config.EvaluateConfig,
+        commands.EvaluateConfig,
         "lspet --target blazepose,runs/tuned/model.tflite",
         _sectioned(sections.evaluation),
         "data",
     ),
     "objects": _Command(
-        config.ObjectsConfig,
+        commands.ObjectsConfig,
         "views car.obj --label jeep --up z --out runs/car",
         lambda result: _sectioned(objects.sections)(result) if "analysis" in result else _examined(result),
         "analysis mesh",
         "analyse_objects",
         (*config.HUMAN_OPTIONS, "task", "preset", "factor_budgets", "baseline_samples"),
     ),
-    "explore": _Command(config.ExploreConfig, "runs/first", str, "run", "open_explorer"),
-    "report": _Command(config.ReportConfig, "runs/first", "Report: {}".format, "run", "build_report"),
-    "train-prior": _Command(config.TrainPriorConfig, "my_bvh_folder --out prior.safetensors", _trained, "mocap"),
+    "explore": _Command(commands.ExploreConfig, "runs/first", str, "run", "open_explorer"),
+    "report": _Command(commands.ReportConfig, "runs/first", "Report: {}".format, "run", "build_report"),
+    "train-prior": _Command(commands.TrainPriorConfig, "my_bvh_folder --out prior.safetensors", _trained, "mocap"),
 }
 
 
@@ -163,10 +163,10 @@ def _parser() -> _Parser:
         "pex", description="Find where a vision model fails.", epilog="example: pex examine", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=pex_gym.__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in _COMMANDS.items():
         about, example = command.options.__doc__, f"example: pex {name} {command.example}"
-        sub = commands.add_parser(
+        sub = subparsers.add_parser(
             name, help=about, description=about, epilog=example, argument_default=argparse.SUPPRESS, allow_abbrev=False
         )
         fields = command.options.model_fields

@@ -14,7 +14,7 @@ from torch import nn
 import pex_gym
 from pex_gym import PexError, Target
 from pex_gym.body.model import open_body
-from pex_gym.config import FinetuneConfig, TrainingConfig
+from pex_gym.commands import FinetuneConfig, TrainingConfig
 from pex_gym.factors import difficulty
 from pex_gym.joints import LIMBS
 from pex_gym.targets.loading import load_target

@@ -9,7 +9,7 @@ from planted import Oracle, bent_knee, planted_options
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import pex_gym
-from pex_gym import PexError, config
+from pex_gym import PexError, commands
 from pex_gym.cli import main
 from pex_gym.workflows.study_levels import STUDIES
 
@@ -142,7 +142,7 @@ def test_finding_nothing_is_said_plainly():
 
 
 def test_the_paper_preset_has_the_papers_settings_and_estimates_its_time(capsys):
-    chosen = config.ExamineConfig.create(preset="paper")
+    chosen = commands.ExamineConfig.create(preset="paper")
     assert (chosen.agents, chosen.search, chosen.region) == (320, "reinforce-paper", "sweep")
     status, _, err = pex(capsys, "examine", "--task", "analytic", "--preset", "paper", "--agents", 2)
     assert status == 0 and "Estimated time" in err
@@ -200,9 +200,9 @@ def test_the_shape_study_plots_error_against_abmi():
 def test_every_study_has_levels_that_build_and_a_set_up(name, perfect):
     from pex_gym.tasks.registry import make_task
 
-    setup = config.StudyConfig.create(factor=name, env_config=ROOT / "envs" / f"{name}.toml")
+    setup = commands.StudyConfig.create(factor=name, env_config=ROOT / "envs" / f"{name}.toml")
     for levels in (STUDIES[name], setup.levels):
-        built = [config.ExamineConfig.create(target=perfect.target, **level) for level in levels.values()]
+        built = [commands.ExamineConfig.create(target=perfect.target, **level) for level in levels.values()]
         assert (
             len({json.dumps([make_task(each).protocol(), each.certificate_samples]) for each in built})
             == len(levels)
@@ -215,7 +215,7 @@ def test_flags_override_files_and_paths_are_relative_to_the_file(tmp_path):
     (path := tmp_path / "setups" / "a.toml").write_text(
         'agents = 3\nseed = 4\nbackgrounds = "walls"\n[factors]\nblur = 1\nnoise = 2'
     )
-    chosen = config.ExamineConfig.create(env_config=path, seed=5, factors={"noise": 3})
+    chosen = commands.ExamineConfig.create(env_config=path, seed=5, factors={"noise": 3})
     assert (chosen.agents, chosen.seed, chosen.backgrounds) == (3, 5, path.parent / "walls")
     assert {name: setting.value for name, setting in chosen.factors.items()} == {"blur": (1,), "noise": (3,)}
 

@@ -102,7 +102,8 @@ class Inflate(Grower):
         return {"samples": self.samples, "max_growth": _MAX_GROWTH, "stop_early": True, "horizon": _MOST_STEPS}
 
     def grow(self, env: BoundaryEnv) -> None:
-        start, spare = env.centre, self.queries - self._inflate(env)
+        start = env.centre
+        spare = self.queries - self._inflate(env)
         stranded = (env.box.low == env.box.high).all() and (env.centre != start).any()
         if stranded and not (spare >= TRIALS and confirm(env.task, env.centre[None], env.threshold, env.np_random)[0]):
             env.reset(options={"centre": start})  # nothing shows that the new centre fails

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any, NoReturn, cast
 
-from pex_gym.config import DEFAULT_CLASSIFIER, ExportConfig, SavedRunConfig, TaskConfig
+from pex_gym.commands import ExportConfig, SavedRunConfig
+from pex_gym.config import DEFAULT_CLASSIFIER, TaskConfig
 from pex_gym.errors import PexError
 from pex_gym.targets.loading import BUILT_IN
 from pex_gym.targets.spec import TargetSpec

@@ -13,7 +13,7 @@ from torch import nn
 
 from pex_gym.cache import write_atomically
 from pex_gym.checkpoints import read_state_dict
-from pex_gym.config import TrainingConfig
+from pex_gym.commands import TrainingConfig
 from pex_gym.errors import PexError
 from pex_gym.tasks.pipeline import Arrays, joined
 

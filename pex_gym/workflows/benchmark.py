@@ -9,7 +9,7 @@ import numpy as np
 from pex_gym.agents.growing import grow_region
 from pex_gym.agents.registry import agent_protocol, make_agent, make_agents
 from pex_gym.agents.search import Search
-from pex_gym.config import BenchmarkConfig
+from pex_gym.commands import BenchmarkConfig
 from pex_gym.errors import PexError
 from pex_gym.metrics import mean_interval
 from pex_gym.runs import Run, vacant_folder

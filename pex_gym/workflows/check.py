@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pex_gym.config import CheckConfig
+from pex_gym.commands import CheckConfig
 from pex_gym.errors import PexError
 from pex_gym.report.build import build_report
 from pex_gym.runs import Run, vacant_folder

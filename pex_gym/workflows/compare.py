@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pex_gym.config import CompareConfig, ExamineConfig
+from pex_gym.commands import CompareConfig, ExamineConfig
 from pex_gym.errors import PexError
 from pex_gym.runs import Run, vacant_folder
 from pex_gym.tasks.baseline import choose_threshold, measure_baseline

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pex_gym.config import EvaluateConfig, TaskConfig
+from pex_gym.commands import EvaluateConfig
+from pex_gym.config import TaskConfig
 from pex_gym.datasets.crops import can_crop, cut, place_crops, read_crops
 from pex_gym.datasets.people import People
 from pex_gym.datasets.reading import check_pictures, listed, read_people

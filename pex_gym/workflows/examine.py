@@ -11,7 +11,7 @@ import numpy as np
 from pex_gym.agents.growing import growing_regions
 from pex_gym.agents.registry import agent_protocol, make_agent
 from pex_gym.agents.search import Mode, Search
-from pex_gym.config import ExamineConfig
+from pex_gym.commands import ExamineConfig
 from pex_gym.runs import Run, vacant_folder
 from pex_gym.task import Task, TaskView
 from pex_gym.tasks.baseline import Baseline, choose_threshold, measure_baseline

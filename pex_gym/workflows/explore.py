@@ -4,7 +4,8 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from pex_gym.config import OBJECT_OPTIONS, ExploreConfig, TaskConfig
+from pex_gym.commands import ExploreConfig
+from pex_gym.config import OBJECT_OPTIONS, TaskConfig
 from pex_gym.errors import PexError, require
 from pex_gym.explore.cases import known_cases
 from pex_gym.objects.built_in import family

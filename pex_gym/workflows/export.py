@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pex_gym.config import ExportConfig
+from pex_gym.commands import ExportConfig
 from pex_gym.datasets.writing import NOT_BETAS, LabelWriter
 from pex_gym.errors import PexError
 from pex_gym.parallel import batches, shards, thread_map

@@ -9,7 +9,7 @@ import numpy as np
 from pex_gym.agents.reinforce import Reinforce
 from pex_gym.agents.search import Search
 from pex_gym.body.outfits import OUTFITS
-from pex_gym.config import ExamineConfig, FinetuneConfig
+from pex_gym.commands import ExamineConfig, FinetuneConfig
 from pex_gym.datasets.crops import can_crop
 from pex_gym.datasets.reading import check_pictures, read_people
 from pex_gym.errors import PexError

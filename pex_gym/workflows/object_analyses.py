@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pex_gym.config import ObjectsConfig
+from pex_gym.commands import ObjectsConfig
 from pex_gym.parallel import batches
 from pex_gym.runs import Run
 from pex_gym.task import Evaluation, Task

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from pex_gym.config import ObjectsConfig
+from pex_gym.commands import ObjectsConfig
 from pex_gym.render.pictures import list_pictures
 from pex_gym.targets.classifier import Classifier
 from pex_gym.tasks.object_pose.task import CONFIDENT, ObjectPoseTask

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from pex_gym.agents.registry import make_agents
-from pex_gym.config import ExamineConfig, ObjectsConfig, TaskConfig, split_commas
+from pex_gym.commands import ExamineConfig, ObjectsConfig
+from pex_gym.config import TaskConfig, split_commas
 from pex_gym.errors import PexError, require
 from pex_gym.objects.built_in import OBJECTS, family
 from pex_gym.render.pictures import list_pictures

@@ -6,7 +6,7 @@ import numpy as np
 
 from pex_gym.agents.reinforce import Reinforce
 from pex_gym.agents.search import Search
-from pex_gym.config import ReplayConfig
+from pex_gym.commands import ReplayConfig
 from pex_gym.errors import PexError
 from pex_gym.runs import Run, vacant_folder
 from pex_gym.summaries import read_summary

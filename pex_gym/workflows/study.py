@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pex_gym.config import ExamineConfig, StudyConfig
+from pex_gym.commands import ExamineConfig, StudyConfig
 from pex_gym.errors import PexError, unknown
 from pex_gym.runs import Run, vacant_folder
 from pex_gym.targets.loading import load_target, read_description

@@ -1,6 +1,6 @@
 """Run the training loop inside a run's folder."""
 
-from pex_gym.config import TrainingConfig
+from pex_gym.commands import TrainingConfig
 from pex_gym.runs import Run
 from pex_gym.training.loop import Course, Trainer
 from pex_gym.workflows.records import progress, tensorboard

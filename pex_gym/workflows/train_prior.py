@@ -12,7 +12,7 @@ from pex_gym.body.model import open_body
 from pex_gym.body.prior import LATENT_SIZE, Prior, read_prior
 from pex_gym.body.skeleton import joint_limits
 from pex_gym.cache import write_atomically
-from pex_gym.config import TrainPriorConfig
+from pex_gym.commands import TrainPriorConfig
 from pex_gym.errors import PexError, require
 from pex_gym.joints import LIMBS
 from pex_gym.metrics import mpjpe
