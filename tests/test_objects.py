@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 import warnings
 from pathlib import Path
 
@@ -287,13 +289,22 @@ def test_transformers_models_keep_their_preprocessing_and_detectors_map_labels(r
     images = rng.integers(0, 256, (2, 32, 32, 3), np.uint8)
     with torch.no_grad():
         expected = vit(**processor(list(images), return_tensors="pt")).logits.log_softmax(1)
-    for _ in range(2):  # the second time, its converted file is damaged
+    for part in (".bin", ".json", ".xml"):  # each is damaged in turn
         loaded = load_classifier("vit", device="cpu")
         assert loaded.spec.concurrent
         np.testing.assert_allclose(loaded(images)["log_probabilities"], expected, atol=1e-3)
-        (stem := loaded.model._key[0]).with_suffix(".bin").write_bytes(b"damaged")
-    for path in cache_dir().glob(f"{stem.stem[:35]}*"):
-        path.unlink()
+        (stem := loaded.model._key[0]).with_suffix(part).write_bytes(b"damaged")
+    warm = load_classifier("vit", device="cpu").protocol()
+    assert warm == loaded.protocol() and warm["sha256"] == load_classifier("vit", in_torch=True).fingerprint
+    code = "from pex_gym.targets.classifier import *; import sys; load_classifier('vit', device='cpu')"
+    subprocess.run([sys.executable, "-c", code + "; assert 'torch' not in sys.modules"], check=True)
+    config = Path("vit/config.json")  # the same weights make another model
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"hidden_act": "tanh"}))
+    changed = load_classifier("vit", device="cpu")
+    assert not np.allclose(changed(images)["log_probabilities"], expected, atol=1e-3)
+    for converted in (stem, changed.model._key[0]):
+        for path in cache_dir().glob(f"{converted.stem[:35]}*"):
+            path.unlink()
     found = load_classifier("yolos", in_torch=True)
     assert found.find_label(779) == found.find_label("bus") == 1 and found.find_label("jeep") == 0
     scores = np.exp(found(images)["log_probabilities"])

@@ -23,11 +23,16 @@ def _has_cuda_extra() -> bool:
     return all(importlib.util.find_spec(name) for name in ("numba_cuda", "torch", "tflite"))
 
 
+def on_cpu(name: str) -> bool:
+    """Whether `--device` comes to the CPU. Looking for a GPU's driver first saves seconds of importing torch."""
+    if name == "auto":
+        return not shutil.which("nvidia-smi") or torch_device(name).type == "cpu"
+    return name == "cpu"
+
+
 def wants_accelerator(name: str) -> bool:
-    """Whether a model that also has a quicker CPU runtime should run in torch."""
-    if name == "auto":  # looking for the driver first saves seconds of importing torch
-        return bool(shutil.which("nvidia-smi")) and _has_cuda_extra() and torch_device(name).type == "cuda"
-    return name != "cpu"
+    """Whether BlazePose, which has a quicker runtime for the CPU, should run in torch."""
+    return (name != "auto" or _has_cuda_extra()) and not on_cpu(name)
 
 
 def simulator_device(target_device: Any, name: str, renderer: Any) -> Any:
