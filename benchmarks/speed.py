@@ -199,16 +199,18 @@ def time_queries():
     boundary.reset(seed=0, options={"centre": task.decode(np.zeros((1, 32)))[0]})
     centres = [mode.failure.centre for mode in Search(task, 200, 2000, 0, 4, 4).play(Reinforce()).modes]
 
-    def phase_2():
-        with growing_regions(
-            task, Inflate(queries=60, samples=30), [(centre, 0) for centre in centres], 200, 30
-        ) as regions:
+    def phase_1(budget):
+        return Search(task, 231, budget, 0, 16, 16).play(Reinforce()).task.queries
+
+    def phase_2(grower, certificate):
+        with growing_regions(task, grower, [(centre, 0) for centre in centres], 200, certificate) as regions:
             return sum(region.summary["queries"] for region in regions)
 
+    floor = model_alone(task)
     jobs = {
-        "The model alone": model_alone(task),
-        "Phase 1, by `reinforce`": lambda: Search(task, 231, 500, 0, 16, 16).play(Reinforce()).task.queries,
-        "Phase 2, by `inflate`": phase_2,
+        "The model alone": floor,
+        "Phase 1, on 500 queries": lambda: phase_1(500),
+        "Phase 2, on 90 queries a mode": lambda: phase_2(Inflate(queries=60, samples=30), 30),
         "`Task.evaluate`, 128 poses": counted(task, lambda: task.evaluate(*batch)),
         "The same with every factor random": counted(varied, lambda: varied.evaluate(*varied_batch)),
         "The same with one worker": counted(one_core, lambda: one_core.evaluate(*batch)),
@@ -222,6 +224,12 @@ def time_queries():
         ),
     }
     relative("Whole queries", "A second", rates(jobs, 11))
+    jobs = {
+        "The model alone": lambda: sum(floor() for _ in range(10)),
+        "Phase 1, by `reinforce`": lambda: phase_1(5000),
+        "Phase 2, by `inflate`": lambda: phase_2(Inflate(), 200),
+    }
+    relative("At an examination's sizes", "A second", rates(jobs))
 
 
 def time_gpu():

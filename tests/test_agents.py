@@ -12,9 +12,11 @@ import pex_gym
 from pex_gym import PexError, Search
 from pex_gym.agents import sb3
 from pex_gym.agents.growing import grow_region
+from pex_gym.agents.inflate import Inflate
 from pex_gym.agents.registry import SEARCHERS, make_agent
 from pex_gym.agents.reinforce import GaussianPolicy
 from pex_gym.agents.surrogate import GaussianProcess
+from pex_gym.envs.boundary import BoundaryEnv
 from pex_gym.task import Evaluation
 from pex_gym.tasks.analytic import CENTRES, HALF_WIDTH, AnalyticTask
 
@@ -99,6 +101,25 @@ def test_inflate_keeps_its_budget_and_never_ends_on_a_point_that_passes(queries)
     summary = grow_region(Spike(), grower, np.zeros(8), 90, 0, 20).summary
     assert summary["low"] == summary["high"] == [0] * 8 and summary["pnae"] == 0
     assert summary["queries"] <= queries + 20
+
+
+class Ball(AnalyticTask):
+    """It fails within `radius` of the origin, and the error is flat outside."""
+
+    def _evaluate(self, parameters, seeds):
+        severity = np.where(np.linalg.norm(parameters, axis=1) < self.radius, 120.0, 20.0)
+        return Evaluation(severity, severity, np.ones(len(seeds), bool), np.ones(len(seeds), bool))
+
+
+@pytest.mark.parametrize(("radius", "narrowed"), [(0.08, True), (1.5, False)])
+def test_inflate_narrows_its_probes_to_climb_into_a_small_failure(radius, narrowed):
+    (task := Ball()).radius, edge = radius, np.full(8, 0.95 * radius / 8**0.5)
+    env, depths = BoundaryEnv(task=task, threshold=90), []
+    for seed in range(8):
+        env.reset(seed=seed, options={"centre": edge})
+        assert (Inflate()._climb(env, np.ones(8), 1.0)[2] < 1) == narrowed
+        depths.append(np.linalg.norm(env.centre))
+    assert np.median(depths) < np.linalg.norm(edge)
 
 
 @pytest.mark.parametrize(("search", "region"), [("reinforce", "inflate"), ("reinforce-paper", "sweep")])

@@ -1,5 +1,6 @@
 """Our own region grower: it moves every face at once, as far as a model of the error says is safe."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from pex_gym.agents.growing import Grower
 from pex_gym.envs.boundary import BoundaryEnv
 from pex_gym.regions import Box, sensitivities
 from pex_gym.task import draw_seeds
-from pex_gym.tasks.sampling import TRIALS, confirm, draw_valid
+from pex_gym.tasks.sampling import NEEDED, TRIALS, draw_valid
 
 _MAX_GROWTH = 2.0
 _MOST_STEPS = 150
-_MOST_MOVES, _CLIMB_PROBES = 3, 48
+_MOST_MOVES, _CLIMB_PROBES, _BATCH = 3, 48, 16
+_NARROWINGS = 2  # times that the reach of those probes may be halved
 _IDLE_EFFECT = 0.02  # a parameter that moves no scored keypoint still changes the picture
 
 
@@ -88,7 +90,7 @@ class _ErrorModel:
 class Inflate(Grower):
     """A few large steps, each shaped by all the samples so far and given up at the first that does not fail."""
 
-    queries: int = Field(900, ge=1)
+    queries: int = Field(740, ge=1)
     """The most to spend on growing one region."""
     samples: int = Field(136, ge=1)
     """That must all fail for a step to be accepted."""
@@ -103,27 +105,32 @@ class Inflate(Grower):
 
     def grow(self, env: BoundaryEnv) -> None:
         start = env.centre
-        spare = self.queries - self._inflate(env)
-        stranded = (env.box.low == env.box.high).all() and (env.centre != start).any()
-        if stranded and not (spare >= TRIALS and confirm(env.task, env.centre[None], env.threshold, env.np_random)[0]):
-            env.reset(options={"centre": start})  # nothing shows that the new centre fails
+        self._inflate(env)
+        if (env.box.low == env.box.high).all() and (env.centre != start).any():  # nothing shows that this point fails
+            outcome = env.task.evaluate(np.tile(env.centre, (TRIALS, 1)), draw_seeds(env.np_random, TRIALS))
+            if np.count_nonzero(outcome.severity > env.threshold) < NEEDED:
+                env.reset(options={"centre": start})
 
-    def _inflate(self, env: BoundaryEnv) -> int:
-        """Return the queries spent."""
+    def _inflate(self, env: BoundaryEnv) -> None:
         space, centre = env.task.region_space, env.centre
         effects = sensitivities(env.task, centre)
         effects = effects / effects.max() + _IDLE_EFFECT
         stride = first_stride = np.tile(0.04 / effects**0.5, (2, 1))  # how far each face may move in the next step
         tried, errors, caution, moves, waited = np.zeros((0, space.size)), np.zeros(0), self.caution, 0, 0
+        scale = 1.0
         for _ in range(_MOST_STEPS):
-            if len(errors) + self.samples > self.queries:
-                break
             faces = np.array([centre - env.box.low, env.box.high - centre])
-            can_move = moves < _MOST_MOVES and len(errors) + _CLIMB_PROBES + self.samples <= self.queries
+            # A centre that has moved must be confirmed, unless a box is accepted around it.
+            spare = self.queries - len(errors) - self.samples - TRIALS * (moves > 0 and not faces.any())
+            if spare < 0:
+                break
+            can_move = moves < _MOST_MOVES and spare >= _CLIMB_PROBES + _NARROWINGS * _BATCH + TRIALS
             if can_move and not faces.any() and len(errors) - waited >= self.patience:
-                probes, found = self._climb(env, effects)
+                probes, found, scale = self._climb(env, effects, scale)
                 tried, errors = np.vstack([tried, probes]), np.r_[errors, found]
-                centre, stride, caution, moves, waited = env.centre, first_stride, self.caution, moves + 1, len(errors)
+                if not moves:  # later there is no time to overreach again
+                    stride, caution = first_stride, self.caution
+                centre, moves, waited = env.centre, moves + 1, len(errors)
                 continue
             room = np.array([centre - space.low, space.high - centre]) * space.without(space.discrete)
             wanted = np.minimum(faces + stride, room)
@@ -146,25 +153,34 @@ class Inflate(Grower):
                 overreach = np.log(1.5 * self.samples / len(info["errors"]))
                 urgency = 1 + 4 * len(errors) / self.queries * (not faces.any())
                 stride, caution = stride * 0.96**urgency, caution + 0.05 * overreach * urgency
-        return len(errors)
 
-    def _climb(self, env: BoundaryEnv, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Probe widely, and restart `env` uphill, within the same mode. Returns the probes and their scaled errors."""
+    def _climb(self, env: BoundaryEnv, effects: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """Probe around the centre, and restart `env` uphill, within the same mode.
+
+        Returns the probes, their scaled errors, and the `scale` of their reach that suited the failure.
+        """
         task, space, centre, rng = env.task, env.task.region_space, env.centre, env.np_random
-        reach = 0.1 / effects**0.5 * space.without(space.discrete)
-        around = Box(space.clip(centre - reach), space.clip(centre + reach))
-        probes, seeds, _ = draw_valid(task, lambda count: around.uniform(rng, count), _CLIMB_PROBES, rng)
-        if len(probes) < _CLIMB_PROBES:
-            return probes[:0], np.zeros(0)
-        errors = _scaled(task.evaluate(probes, seeds).severity, env.threshold)
-        uphill = _ErrorModel(probes - centre, errors, effects).slopes * space.without(space.discrete)
-        ahead = space.clip(centre + np.geomspace(0.5, 0.01, 12)[:, None] * uphill / (np.abs(uphill).max() + 1e-12))
-        near = (
-            task.distance(task.describe(ahead), task.describe(centre[None]))[:, 0] < task.merge_distance / _MOST_MOVES
-        )
+        probes, errors, kept = np.zeros((0, space.size)), np.zeros(0), 0
+        while kept < _CLIMB_PROBES:
+            reach = scale * 0.1 / effects**0.5 * space.without(space.discrete)
+            around = Box(space.clip(centre - reach), space.clip(centre + reach))
+            points, seeds, _ = draw_valid(task, functools.partial(around.uniform, rng), _BATCH, rng)
+            if len(points) < _BATCH:
+                return probes, errors, scale
+            found = _scaled(task.evaluate(points, seeds).severity, env.threshold)
+            probes, errors = np.vstack([probes, points]), np.r_[errors, found]
+            if not kept and np.mean(found > 0) < 0.25 and scale > 0.5**_NARROWINGS:
+                scale /= 2  # probes that nearly all miss the failure show no way into it
+            else:
+                kept += _BATCH
+        uphill = _ErrorModel(probes[-kept:] - centre, errors[-kept:], effects).slopes * space.without(space.discrete)
+        lengths = scale * np.geomspace(0.5, 0.01, 12)[:, None]
+        ahead = space.clip(centre + lengths * uphill / (np.abs(uphill).max() + 1e-12))
+        distances = task.distance(task.describe(ahead), task.describe(centre[None]))[:, 0]
+        near = distances < scale * task.merge_distance / _MOST_MOVES
         if (usable := near & task.valid(ahead, draw_seeds(rng, len(ahead)))).any():
             env.reset(options={"centre": ahead[usable][0]})
-        return probes, errors
+        return probes, errors, scale
 
     def _blame(self, env: BoundaryEnv, invalid: np.ndarray) -> np.ndarray:
         """Return which faces [2, d] let in the `invalid` samples: those of any group that mends one by going back."""
