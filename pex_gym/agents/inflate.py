@@ -174,8 +174,8 @@ class Inflate(Grower):
             else:
                 kept += _BATCH
         uphill = _ErrorModel(probes[-kept:] - centre, errors[-kept:], effects).slopes * space.without(space.discrete)
-        lengths = scale * np.geomspace(0.5, 0.01, 12)[:, None]
-        ahead = space.clip(centre + lengths * uphill / (np.abs(uphill).max() + 1e-12))
+        edge = uphill / (np.abs(uphill) / (reach + 1e-12) + 1e-12).max()  # the probes say nothing of what lies further
+        ahead = space.clip(centre + np.geomspace(1, 0.02, 12)[:, None] * edge)
         distances = task.distance(task.describe(ahead), task.describe(centre[None]))[:, 0]
         near = distances < scale * task.merge_distance / _MOST_MOVES
         if (usable := near & task.valid(ahead, draw_seeds(rng, len(ahead)))).any():
