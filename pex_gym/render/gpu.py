@@ -10,7 +10,18 @@ from pex_gym.gpu import Gpu, cuda_kernel
 from pex_gym.parallel import batches
 from pex_gym.render.raster import face_edges, face_window, project_vertex, row_span, sample
 from pex_gym.render.scene import Surface, Views
-from pex_gym.render.shading import blend, colour, face_terms, fragment, grid, highlight, illuminate, interpolate, paint
+from pex_gym.render.shading import (
+    blend,
+    colour,
+    face_corners,
+    face_terms,
+    fragment,
+    grid,
+    highlight,
+    illuminate,
+    interpolate,
+    paint,
+)
 from pex_gym.render.texturing import filtered, footprint, look_up, mipmap
 from pex_gym.vectors import row
 
@@ -54,7 +65,8 @@ def shade(count: int, chosen: Any, canvas: Any, buffers: Any, sides: tuple, geom
             f, size, x, y = fragment(buffers[b], samples, px, py, index)
             if size:
                 terms = face_terms(own_geometry, levels, f, samples)
-                position, normal, u, v, w = interpolate(own_geometry, f, terms, (float(x), float(y), float(size)))
+                corners = face_corners(own_geometry, f)
+                position, normal, u, v, w = interpolate(corners, terms, (float(x), float(y), float(size)))
                 brightness, glint, level = illuminate(position, normal, terms[3], light)
                 upper, lower = footprint(mipmap(levels, surface[2][f], level), u, v, surface[4])
                 texture = filtered(look_up(texels, upper), look_up(texels, lower), row(tints, b))

@@ -119,7 +119,7 @@ def rasterise(
     left, top = int(min(max(low_x / samples, 0), width)), int(min(max(low_y / samples, 0), height))
     right, bottom = int(min(max(high_x / samples + 1, left), width)), int(min(max(high_y / samples + 1, top), height))
     rows, columns = (bottom - top) * samples, (right - left) * samples
-    flat = np.zeros(rows * columns + 3, np.int64)
+    flat = np.zeros(rows * columns + 7, np.int64)
     window = left * samples, top * samples, right * samples - 1, bottom * samples - 1
     for f in range(len(faces)):
         x0, y0, x1, y1 = face_window(projected, faces[f, 0], faces[f, 1], faces[f, 2], window)
@@ -129,7 +129,7 @@ def rasterise(
         for y in range(y0, y1 + 1 if edges[3] else y0):
             first, last = row_span(edges, y, x0, x1)
             start = (y - window[1]) * columns + first - window[0]
-            for n in range((last + 4 - first) & ~3):  # whole vectors of four, with no slow remainder
+            for n in range((last + 8 - first) & ~7):  # whole vectors of four or eight, with no slow remainder
                 place = np.uint64(start + n)
                 flat[place] = max(flat[place], sample(edges, first + n, y, f) if first + n <= last else 0)
     return flat[: rows * columns].reshape(rows, columns), projected, left, top

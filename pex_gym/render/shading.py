@@ -2,7 +2,7 @@
 
 Such a pair of face and pixel is a fragment. It goes through the functions here and in `texturing`, from `fragment` to
 `blend`. A GPU thread takes one pixel through them all. The CPU takes hundreds of fragments through each in turn, which
-keeps lookups and branches out of the loops that do arithmetic, so that those run eight at a time.
+keeps lookups and branches out of the loops that do arithmetic, so that those run on whole vectors.
 """
 
 from typing import Any
@@ -18,9 +18,13 @@ from pex_gym.vectors import Vector, cross, dot, minus, row, unit
 _F: Any = np.float32  # a bare constant would turn the arithmetic around it to double precision
 _U: Any = np.uint64  # an unsigned index needs no test for a negative one
 _CHUNK = 296  # fragments; not a power of two, so that its rows do not share cache lines
-_POSITION, _NORMAL, _PLACE, _WEIGHTS, _LIT, _COLOUR = range(0, 18, 3)  # rows of a chunk
+_VECTOR, _LONG_RUN = 16, 5  # fragments
+_AT, _POSITION, _NORMAL, _PLACE, _WEIGHTS, _LIT, _COLOUR = range(0, 21, 3)  # rows of a chunk
 MOST_SAMPLES = 8  #: along a pixel's side
 
+Corners = tuple[Vector, Vector, Vector]
+#: The buffer from `rasterise`, the pixel column and row of its corner, and `grid(samples)`.
+Visible = tuple[np.ndarray, int, int, tuple]
 #: One view's vertices, normals and projected vertices, then `Surface.arrays`.
 Geometry = tuple[np.ndarray, np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, bool]]
 #: One view's `Texture.arrays`, tint and light. See `Light` for the layout of the last.
@@ -58,12 +62,14 @@ def fragment(buffer: np.ndarray, samples: int, px: int, py: int, sample: int) ->
 
 
 @element
-def _mix(array: np.ndarray, i: int, j: int, k: int, w: Vector) -> Vector:
-    return (
-        dot(w, (array[i, 0], array[j, 0], array[k, 0])),
-        dot(w, (array[i, 1], array[j, 1], array[k, 1])),
-        dot(w, (array[i, 2], array[j, 2], array[k, 2])),
-    )
+def _corners(array: np.ndarray, faces: np.ndarray, f: int) -> Corners:
+    return row(array, faces[f, 0]), row(array, faces[f, 1]), row(array, faces[f, 2])
+
+
+@element
+def _mix(corners: Corners, w: Vector) -> Vector:
+    a, b, c = corners
+    return dot(w, (a[0], b[0], c[0])), dot(w, (a[1], b[1], c[1])), dot(w, (a[2], b[2], c[2]))
 
 
 @element
@@ -78,14 +84,20 @@ def face_terms(geometry: Geometry, levels: np.ndarray, f: int, samples: int) -> 
 
 
 @element
-def interpolate(geometry: Geometry, f: int, terms: Any, at: Vector) -> tuple[Vector, Vector, float, float, Vector]:
-    """Return the position, normal, u, v and weights of the corners at the samples' position `at` (x, y, 1) x count."""
+def face_corners(geometry: Geometry, f: int) -> tuple[Corners, Corners, Vector, Vector]:
+    """Return the positions, normals, u and v of a face's corners."""
     vertices, normals, _, (faces, uvs, _, _, _) = geometry
+    u, v = (uvs[f, 0, 0], uvs[f, 1, 0], uvs[f, 2, 0]), (uvs[f, 0, 1], uvs[f, 1, 1], uvs[f, 2, 1])
+    return _corners(vertices, faces, f), _corners(normals, faces, f), u, v
+
+
+@element
+def interpolate(corners: Any, terms: Any, at: Vector) -> tuple[Vector, Vector, float, float, Vector]:
+    """Return the position, normal, u, v and weights of the corners at the samples' position `at` (x, y, 1) x count."""
     w = _F(dot(terms[0], at)), _F(dot(terms[1], at)), _F(dot(terms[2], at))
-    scale, i, j, k = _F(1) / (w[0] + w[1] + w[2]), faces[f, 0], faces[f, 1], faces[f, 2]
+    scale = _F(1) / (w[0] + w[1] + w[2])
     w = w[0] * scale, w[1] * scale, w[2] * scale
-    u, v = dot(w, (uvs[f, 0, 0], uvs[f, 1, 0], uvs[f, 2, 0])), dot(w, (uvs[f, 0, 1], uvs[f, 1, 1], uvs[f, 2, 1]))
-    return _mix(vertices, i, j, k, w), _mix(normals, i, j, k, w), u, v, w
+    return _mix(corners[0], w), _mix(corners[1], w), dot(w, corners[2]), dot(w, corners[3]), w
 
 
 @element
@@ -105,7 +117,7 @@ def illuminate(position: Vector, normal: Vector, density: float, light: tuple[fl
 def paint(geometry: Geometry, f: int, w: Vector) -> Vector:
     """Return the factor that the colours of a face's corners put on its texture."""
     faces, colours = geometry[3][0], geometry[3][3]
-    return _mix(colours, faces[f, 0], faces[f, 1], faces[f, 2], w) if len(colours) else (_F(1), _F(1), _F(1))
+    return _mix(_corners(colours, faces, f), w) if len(colours) else (_F(1), _F(1), _F(1))
 
 
 @element
@@ -149,56 +161,59 @@ def _store(values: np.ndarray, first: int, n: int, vector: Vector) -> None:
 
 
 @element
-def _gather(buffer: np.ndarray, samples: int, px: int, py: int, found: np.ndarray) -> tuple[int, int, int]:
-    """Fill `found` from pixel (`px`, `py`) on. Returns the number of fragments, and the next pixel."""
-    count, width = 0, buffer.shape[1] // samples
-    while py < buffer.shape[0] // samples and count < _CHUNK - samples * samples:
+def _gather(visible: Visible, px: int, py: int, found: np.ndarray, values: np.ndarray) -> tuple[int, int, int]:
+    """Note each fragment's face and pixel in `found`, and its samples in `values`, from pixel (`px`, `py`) on.
+
+    Returns the number of fragments, and the next pixel.
+    """
+    buffer, left, top, samples = visible[0], visible[1], visible[2], len(visible[3])
+    count, width, area = 0, buffer.shape[1] // samples, samples * samples
+    while py < buffer.shape[0] // samples and count < _CHUNK - _VECTOR - area:
         corner, anything, mixed = buffer[_U(py * samples), _U(px * samples)], 0, 0
-        for sample in range(samples * samples):
+        for sample in range(area):
             packed = buffer[_U(py * samples + sample // samples), _U(px * samples + sample % samples)]
             anything, mixed = anything | packed, mixed | (packed ^ corner) & FACE_MASK | (packed == 0)
         if not mixed:
-            n, area = _U(count), samples * samples
-            found[n, 0], found[n, 1], found[n, 4], found[n, 5] = corner & FACE_MASK, area, px, py
-            found[n, 2], found[n, 3] = (
-                area * (2 * samples * px + samples - 1) // 2,
-                area * (2 * samples * py + samples - 1) // 2,
-            )
+            found[_U(count), 0], found[_U(count), 1], found[_U(count), 2] = corner & FACE_MASK, px + left, py + top
+            x, y = 2 * samples * (px + left) + samples - 1, 2 * samples * (py + top) + samples - 1
+            _store(values, _AT, count, (_F(area * x // 2), _F(area * y // 2), _F(area)))
             count += 1
         elif anything:
-            for sample in range(samples * samples):
-                n = _U(count)
-                found[n, 0], found[n, 1], found[n, 2], found[n, 3] = fragment(buffer, samples, px, py, sample)
-                found[n, 4], found[n, 5] = px, py
-                count += found[n, 1] > 0
+            for sample in range(area):
+                face, size, x, y = fragment(buffer, samples, px, py, sample)
+                found[_U(count), 0], found[_U(count), 1], found[_U(count), 2] = face, px + left, py + top
+                _store(values, _AT, count, (_F(x + size * left * samples), _F(y + size * top * samples), _F(size)))
+                count += size > 0
         px, py = (px + 1, py) if px + 1 < width else (0, py + 1)
+    found[count, 0] = found[count, 1] = -1  # ends the last run of a face, and the last pixel
     return count, px, py
 
 
 @summing_kernel
-def shade(
-    image: np.ndarray, mask: np.ndarray, visible: tuple[np.ndarray, int, int, tuple], geometry: Geometry, look: Look
-) -> None:
-    """Shade what `rasterise` found. `visible` is its buffer, the pixel at that one's corner, and `grid(samples)`."""
-    buffer, left, top, samples = visible[0], visible[1], visible[2], len(visible[3])
-    found, values = np.empty((_CHUNK, 6), np.int64), np.empty(18 * _CHUNK, np.float32)
+def shade(image: np.ndarray, mask: np.ndarray, visible: Visible, geometry: Geometry, look: Look) -> None:
+    """Shade what `rasterise` found."""
+    buffer, samples = visible[0], len(visible[3])
+    found, values = np.empty((_CHUNK, 3), np.int64), np.zeros(21 * _CHUNK, np.float32)
     pairs = np.empty(6 * _CHUNK, np.int32)
     (_, _, materials, _, tiled), ((texels, levels), tint, light) = geometry[3], look
     px = py = 0
-    last, terms = -1, face_terms(geometry, levels, 0, samples)
     while buffer.shape[1] and py < buffer.shape[0] // samples:
-        count, px, py = _gather(buffer, samples, px, py, found)
-        for n in range(count):
-            f, size = _U(found[n, 0]), found[n, 1]
-            if found[n, 0] != last:
-                last, terms = found[n, 0], face_terms(geometry, levels, f, samples)
-            # The centroid of a face's samples is inside it, so nothing is extrapolated.
-            at = float(found[n, 2] + size * left * samples), float(found[n, 3] + size * top * samples), float(size)
-            position, normal, u, v, w = interpolate(geometry, f, terms, at)
-            _store(values, _POSITION, n, position)
-            _store(values, _NORMAL, n, normal)
-            _store(values, _PLACE, n, (u, v, terms[3]))
-            _store(values, _WEIGHTS, n, w)
+        count, px, py = _gather(visible, px, py, found, values)
+        start = 0
+        while start < count:
+            f, end = _U(found[start, 0]), start + 1
+            while found[_U(end), 0] == found[_U(start), 0]:
+                end += 1
+            terms, corners = face_terms(geometry, levels, f, samples), face_corners(geometry, f)
+            # A long run of one face is rounded up to whole vectors. The next run overwrites the excess.
+            for n in range(start, end if end - start < _LONG_RUN else end + (start - end) % _VECTOR):
+                # The centroid of a face's samples is inside it, so nothing is extrapolated.
+                position, normal, u, v, w = interpolate(corners, terms, _load(values, _AT, n))
+                _store(values, _POSITION, n, position)
+                _store(values, _NORMAL, n, normal)
+                _store(values, _PLACE, n, (u, v, terms[3]))
+                _store(values, _WEIGHTS, n, w)
+            start = end
         for n in range(count):
             position, normal = _load(values, _POSITION, n), _load(values, _NORMAL, n)
             _store(values, _LIT, n, illuminate(position, normal, _load(values, _PLACE, n)[2], light))
@@ -219,15 +234,14 @@ def shade(
             texture, lit = filtered(_load(pairs, 0, n), _load(pairs, 3, n), tint), _load(values, _LIT, n)
             _store(values, _COLOUR, n, colour(texture, _load(values, _COLOUR, n), lit[0], lit[1]))
         red = green = blue = covered = _F(0)
-        found[count, 4] = -1
         for n in range(count):
-            own, weight = _load(values, _COLOUR, n), _F(found[n, 1])
+            own, weight = _load(values, _COLOUR, n), _load(values, _AT, n)[2]
             red, green, blue, covered = (
                 red + weight * own[0],
                 green + weight * own[1],
                 blue + weight * own[2],
                 covered + weight,
             )
-            if (found[n + 1, 4] != found[n, 4]) | (found[n + 1, 5] != found[n, 5]):
-                blend(image, mask, found[n, 4] + left, found[n, 5] + top, (red, green, blue), covered, samples)
+            if (found[n + 1, 1] != found[n, 1]) | (found[n + 1, 2] != found[n, 2]):
+                blend(image, mask, found[n, 1], found[n, 2], (red, green, blue), covered, samples)
                 red = green = blue = covered = _F(0)
