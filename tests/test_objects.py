@@ -134,6 +134,14 @@ def test_descent_with_many_rotations_is_quicker_and_follows_the_best_view():
     assert geometry.rotations(next(descend(loss, start * [1, 1, 1, 1, -1, 1], 1, 0.01, 1, 6)))[0, 2, 1] > 0
 
 
+def test_a_spike_in_the_gradient_moves_a_pose_only_a_little():
+    def loss(rotation, centre):
+        return 1e6 * rotation[0, 1] + 0 * centre.sum()
+
+    start = np.array([[0, 0, np.log(14), 0, 0, 0]])
+    assert next(descend(loss, start, 1, 0.001, 50, 1, 0.02)) - start == pytest.approx(np.eye(6)[5:] * 0.02, abs=1e-4)
+
+
 def test_pytorch3d_draws_the_same_object_and_its_gradients_lower_the_loss(cube):
     pytest.importorskip("pytorch3d")
     task, start = (

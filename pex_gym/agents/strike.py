@@ -94,11 +94,14 @@ class RenderedGradients(_DepthFirst):
     """The pose's rotation is a product of this many, each with parameters of its own."""
     views: int = Field(1, ge=1, le=36)
     """Cameras around the object. Each step follows the one with the lowest loss."""
+    longest_step: float = Field(0.02, gt=0)
+    """In radians and units of place. A rasteriser's gradient has spikes at the edges of faces."""
 
     def run(self, search: Search) -> None:
         descent = require("pex_gym.tasks.object_pose.descent", "torch")
         loss = descent.rendered_loss(_object_task(search.task))
         while True:
             start = geometry.decode(self._survey(search)[0][:1])
-            for parameters in descent.descend(loss, start, self.steps, self.learning_rate, self.rotations, self.views):
+            options = self.learning_rate, self.rotations, self.views, self.longest_step
+            for parameters in descent.descend(loss, start, self.steps, *options):
                 self._losses(search, geometry.encode(parameters))

@@ -39,7 +39,9 @@ def rendered_loss(task: ObjectPoseTask) -> Loss:
     return loss
 
 
-def descend(loss: Loss, start: np.ndarray, steps: int, rate: float, rotations: int, views: int) -> Iterator[np.ndarray]:
+def descend(
+    loss: Loss, start: np.ndarray, steps: int, rate: float, rotations: int, views: int, longest: float = np.inf
+) -> Iterator[np.ndarray]:
     """Yield the parameters [1, 6] after each step from `start`, as the best of the cameras sees them."""
     first = torch.tensor(geometry.rotations(start)[0], dtype=torch.float32)
     centre = torch.tensor(geometry.places(start)[0], dtype=torch.float32, requires_grad=True)
@@ -54,8 +56,10 @@ def descend(loss: Loss, start: np.ndarray, steps: int, rate: float, rotations: i
         losses = torch.stack([loss(camera @ rotation(), centre) for camera in cameras])
         slopes = torch.autograd.grad(losses.min(), (turns, centre))
         with torch.no_grad():
-            turns -= rate * slopes[0].nan_to_num()
-            moved = centre - rate * slopes[1].nan_to_num()
+            turn, shift = (rate * slope.nan_to_num() for slope in slopes)
+            share = (longest / torch.cat([turn.sum(0), shift]).norm()).clamp(max=1)
+            turns -= share * turn
+            moved = centre - share * shift
             angles = geometry.angles_of((cameras[int(losses.argmin())] @ rotation())[None].double().numpy())
             parameters = geometry.from_placement(moved[None].double().numpy(), angles)
             centre.copy_(torch.tensor(geometry.places(parameters)[0]))
