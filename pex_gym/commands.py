@@ -202,6 +202,10 @@ class FinetuneConfig(TrainingConfig, ExamineConfig):
 
     curriculum: Literal["mixed", "easy", "standard", "hard", "random"] = "mixed"
     """mixed is a third each of easy, standard and hard. random takes as many poses at random, with no search."""
+    loops: int = Field(9, ge=1, le=1000)
+    """Times to examine the model and then train it."""
+    steps: int = Field(1400, ge=1, le=10**8)
+    """Training steps in each loop."""
     data: Path | None = None
     """Your training set, in a form that pex evaluate reads; by default ordinary poses in varied scenes."""
     images: Path | None = None
