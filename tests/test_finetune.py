@@ -110,7 +110,7 @@ def test_the_curriculum_and_the_held_out_scene():
         return _Course(FinetuneConfig.create(target=Target(Mendable(), **CONVENTIONS), renderer=stamp, **options))
 
     mixed = course()
-    assert [mixed.difficulty(loop) for loop in range(6)] == ["easy"] * 2 + ["standard"] * 2 + ["hard"] * 2
+    assert [mixed.difficulty(loop) for loop in range(9)] == ["easy"] * 3 + ["standard"] * 3 + ["hard"] * 3
     assert course(curriculum="hard").difficulty(0) == "hard"
     scenes = mixed.data.scenes(2000, np.random.default_rng(0))
     assert np.abs(scenes["shape"]).max() < max(HELD_OUT["shape"])
