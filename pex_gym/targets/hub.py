@@ -23,12 +23,12 @@ from pex_gym.targets.runtime import Network, import_openvino
 _PARTS = (".bin", ".json", ".xml")  # of a converted model: its weights, its `Classifier` keywords, and its graph
 
 
-def _stem(folder: Path, conventions: dict[str, Any], weights: Path | None) -> str:
+def _stem(name: str, folder: Path, conventions: dict[str, Any], weights: Path | None) -> str:
     """Name a conversion by everything that it is made from."""
     files = {path.name: file_hash(path) for path in folder.iterdir() if path.is_file()}
-    versions = [version(name) for name in ("pex-gym", "openvino")]
+    versions = [version(package) for package in ("pex-gym", "openvino")]
     own_weights = weights and Path(weights).is_file() and file_hash(Path(weights))
-    return f"classifier-{json_hash([files, repr(conventions), own_weights, versions])[:24]}"
+    return f"classifier-{json_hash([name, files, repr(conventions), own_weights, versions])[:24]}"
 
 
 def _seal(path: Path) -> str:
@@ -36,19 +36,18 @@ def _seal(path: Path) -> str:
     return json_hash([part.exists() and file_hash(part) for part in map(path.with_suffix, _PARTS)])[:16]
 
 
-def _converted(stem: str, name: str) -> Classifier | None:
+def _converted(stem: str) -> Classifier | None:
     for path in cache_dir().glob(f"{stem}-*.xml"):
         if path.stem == f"{stem}-{_seal(path)}":
-            return Classifier(Network(path), **{"name": name} | json.loads(path.with_suffix(".json").read_bytes()))
+            return Classifier(Network(path), **json.loads(path.with_suffix(".json").read_bytes()))
     return None
 
 
-def _convert(classifier: Classifier, stem: str, name: str) -> None:
+def _convert(classifier: Classifier, stem: str) -> None:
     ov, (width, height) = import_openvino(), classifier.spec.size
     example = require("torch", "objects").zeros(1, 3, height, width)
     options = classifier.spec.model_dump(mode="json") | {"concurrent": True}
-    options |= {"labels": classifier.labels, "fingerprint": classifier.fingerprint}
-    options |= {} if classifier.name == name else {"name": classifier.name}
+    options |= {"name": classifier.name, "labels": classifier.labels, "fingerprint": classifier.fingerprint}
     with tempfile.TemporaryDirectory(dir=cache_dir()) as folder, warnings.catch_warnings(action="ignore"):
         converted = ov.convert_model(classifier.model, example_input=example, input=list(example.shape))
         ov.save_model(converted, made := Path(folder, "model.xml"), compress_to_fp16=False)
@@ -86,13 +85,13 @@ def from_hub(name: str, conventions: dict[str, Any], device: str, weights: Path 
     if in_torch or not on_cpu(device):
         return _in_torch(name, config, conventions, device, weights)
     with FileLock(cache_dir() / f"classifier-{json_hash(name)[:24]}.lock"):
-        if found := _converted(_stem(config.parent, conventions, weights), name):
+        if found := _converted(_stem(name, config.parent, conventions, weights)):
             return found
         classifier = _in_torch(name, config, conventions, device, weights)
-        stem = _stem(config.parent, conventions, weights)  # the folder now holds what loading has downloaded
+        stem = _stem(name, config.parent, conventions, weights)  # the folder now holds what loading has downloaded
         try:
-            _convert(classifier, stem, name)
-            return _converted(stem, name) or classifier
+            _convert(classifier, stem)
+            return _converted(stem) or classifier
         except OSError:
             raise
         except Exception:  # OpenVINO lacks one of its operations; torch gives the same answers, more slowly
