@@ -10,11 +10,11 @@ from tqdm import tqdm
 
 from pex_gym.core.config import TaskConfig
 from pex_gym.core.errors import PexError
-from pex_gym.core.task import Columns, Task
+from pex_gym.core.task import Columns, Evaluation, Task
 from pex_gym.io.cache import cache_dir, json_hash, write_atomically
 from pex_gym.runs.folder import versions
 from pex_gym.runs.summary import BaselineSummary
-from pex_gym.search.sampling import ordinary_latents
+from pex_gym.search.sampling import QueryingValid, ordinary_latents
 
 FEWEST_ANSWERED = 1000
 _SEED = 20230313  # the sample is the same in every run
@@ -58,8 +58,7 @@ class Baseline:
         )
 
 
-def _scored(task: Task, latents: np.ndarray, seeds: np.ndarray) -> Columns:
-    outcome = task.evaluate(task.decode(latents), seeds)
+def _columns(task: Task, latents: np.ndarray, seeds: np.ndarray, outcome: Evaluation) -> Columns:
     values = (latents, seeds, outcome.score, outcome.severity, outcome.answered)
     return dict(zip(_FIELDS, values, strict=True)) | task.measurements(outcome)
 
@@ -72,7 +71,9 @@ def _measure(task: Task, samples: int, progress: bool, deadline: float) -> Colum
         while done < samples or answered < FEWEST_ANSWERED:
             if done >= max(samples, 10 * answered):
                 raise PexError(f"the target detects only {answered} of {done} ordinary poses. Make the scene easier.")
-            parts.append(_scored(task, *ordinary_latents(task, _BATCH, rng, bounded=False)))
+            querying = QueryingValid(task)
+            latents, seeds = ordinary_latents(querying, _BATCH, rng, bounded=False)
+            parts.append(_columns(task, latents, seeds, querying.outcome))
             done += _BATCH
             answered += int(parts[-1]["answered"].sum())
             bar.update(_BATCH)
@@ -95,7 +96,9 @@ def measure_baseline(task: Task, samples: int, progress: bool = False, deadline:
     """
     task.check()
     if task.reference is not None:
-        return Baseline.from_columns(_scored(task, task.reference, np.zeros(len(task.reference), int)))
+        seeds = np.zeros(len(task.reference), int)
+        outcome = task.evaluate(task.decode(task.reference), seeds)
+        return Baseline.from_columns(_columns(task, task.reference, seeds, outcome))
     if not task.repeatable:
         return Baseline.from_columns(_measure(task, samples, progress, deadline))
     key = json_hash([task.protocol(), samples, probe_answers(task), versions()])

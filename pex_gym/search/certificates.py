@@ -8,11 +8,13 @@ from pex_gym.core.metrics import upper_bound
 from pex_gym.core.task import Task
 from pex_gym.runs.summary import Certificate, ModeRecord, RegionRecord, Spread
 from pex_gym.search.regions import Box
-from pex_gym.search.sampling import Samples, draw_valid, jitter
+from pex_gym.search.sampling import QueryingValid, Samples, draw_valid, jitter
 
 _RISK = 0.05
-_FIRST_LOOK = 72  # 0.95 ** 72 < 0.025
-_MOST_WITH_TWO_LOOKS = 200  # whoever asks for more wants the statistics of them all
+_WANTED = 0.05  # the share that does not fail, at most
+#: The risk spent at so many samples. The first is just enough if all fail, and the second if all but one do.
+_EARLY_LOOKS = {72: 0.025, 125: 0.0125}
+_MOST_WITH_EARLY_LOOKS = 200  # whoever asks for more wants the statistics of them all
 
 
 def certify(
@@ -20,18 +22,24 @@ def certify(
 ) -> tuple[RegionRecord, Samples]:
     """Return a region's record, which counts all of `task`'s queries, and the samples that it rests on.
 
-    There are two looks, which share the 5% risk, so the bound holds wherever the sampling stops. The first is after
-    just enough samples to bound the region at 5%, and is the last if all of them fail.
+    Sampling stops at the first look that bounds the region at 5%. The looks share the 5% risk, so the bound holds
+    wherever that is.
     """
-    parameters, seeds, drawn = draw_valid(task, functools.partial(box.uniform, rng), count, rng)
-    invalid_share = 1 - len(seeds) / drawn
-    two_looks = _FIRST_LOOK < len(seeds) <= _MOST_WITH_TWO_LOOKS
-    first = _FIRST_LOOK if two_looks else len(seeds)
-    errors = task.evaluate(parameters[:first], seeds[:first]).severity
-    if two_looks and (errors <= threshold).any():
-        errors = np.r_[errors, task.evaluate(parameters[first:], seeds[first:]).severity]
-    passing = int(np.count_nonzero(errors <= threshold))
-    bound = upper_bound(passing, len(errors), _RISK / 2 if two_looks else _RISK)
+    early = {size: risk for size, risk in _EARLY_LOOKS.items() if size < count <= _MOST_WITH_EARLY_LOOKS}
+    querying = QueryingValid(task)
+    parameters = np.zeros((0, len(centre)))
+    seeds = np.zeros(0, int)
+    drawn = 0
+    for size, risk in (early | {count: _RISK - sum(early.values())}).items():
+        points, scenes, tried = draw_valid(querying, functools.partial(box.uniform, rng), size - len(seeds), rng)
+        parameters = np.vstack([parameters, points])
+        seeds = np.r_[seeds, scenes]
+        drawn += tried
+        errors = querying.outcome.severity
+        passing = int(np.count_nonzero(errors <= threshold))
+        bound = upper_bound(passing, len(errors), risk)
+        if bound <= _WANTED:
+            break
     record = RegionRecord(
         low=box.low.tolist(),
         high=box.high.tolist(),
@@ -40,10 +48,10 @@ def certify(
         queries=task.queries,
         pnae=passing / len(errors),
         certificate=Certificate(samples=len(errors), not_failing=passing, upper_bound=bound),
-        invalid_share=invalid_share,
+        invalid_share=1 - len(seeds) / drawn,
         errors=Spread(min=errors.min(), mean=errors.mean(), median=float(np.median(errors)), max=errors.max()),
     )
-    return record, (parameters[: len(errors)], seeds[: len(errors)])
+    return record, (parameters, seeds)
 
 
 def fresh_samples(task: Task, mode: ModeRecord, count: int, rng: np.random.Generator) -> Samples:

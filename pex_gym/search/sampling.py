@@ -5,12 +5,30 @@ from collections.abc import Callable
 import numpy as np
 
 from pex_gym.core.errors import PexError
-from pex_gym.core.task import Task, draw_seeds
+from pex_gym.core.task import Evaluation, Task, TaskView, draw_seeds
 
 Samples = tuple[np.ndarray, np.ndarray]  #: parameters or latents [N, d], and their scene seeds [N]
 
 JITTER = 0.02  #: standard deviation, in every parameter
 _PATIENCE = 200  # draws for each valid one
+
+
+class QueryingValid(TaskView):
+    """Finds which cases are valid by querying them, and keeps their results. That spares posing each one twice."""
+
+    def __init__(self, inner: Task) -> None:
+        super().__init__(inner)
+        self._outcomes: list[Evaluation] = []
+
+    def valid(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        outcome = self.evaluate(parameters, seeds)
+        self._outcomes.append(outcome[outcome.valid])
+        return outcome.valid
+
+    @property
+    def outcome(self) -> Evaluation:
+        """The results of the valid cases so far."""
+        return Evaluation.concatenate(self._outcomes)
 
 
 def draw_valid(

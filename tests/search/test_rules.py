@@ -53,7 +53,7 @@ def region(severities, count, rng):
 
 @pytest.mark.parametrize(
     ("passing", "count", "drawn", "risk"),
-    [(3, 60, 60, 0.05), (3, 200, 200, 0.025), (0, 200, 72, 0.025), (0, 300, 300, 0.05)],
+    [(3, 60, 60, 0.05), (3, 200, 200, 0.0125), (1, 200, 125, 0.0125), (0, 200, 72, 0.025), (0, 300, 300, 0.05)],
 )
 def test_a_certificate_is_the_exact_bound_at_its_share_of_the_risk(passing, count, drawn, risk, rng):
     record = region([90] * passing + [100] * count, count, rng)
