@@ -180,28 +180,29 @@ class BoundaryEnv(gymnasium.Env):
             return np.zeros((0, len(self.centre))), np.zeros(0, bool), errors
         samples = new.beyond(self.box, self.np_random, self.config.samples)
         seeds = draw_seeds(self.np_random, self.config.samples)
-        if self.config.invalid_share:
-            return self._test_the_valid(samples, seeds)
+        if self.config.invalid_share:  # posing each sample twice would cost much of what a query does
+            valid, errors = self._query(samples, seeds)
+            kept = np.argsort(~valid, kind="stable")[: len(valid) if self._too_many(valid) else len(errors)]
+            return samples[kept], valid[kept], errors
         valid = self.task.valid(samples, seeds)
-        while valid.all() and len(errors) < len(samples) and (errors > self.threshold).all():
-            size = min(max(len(errors), _SMALLEST_BATCH), _LARGEST_BATCH) if self.config.stop_early else len(samples)
-            rows = slice(len(errors), len(errors) + size)
-            errors = np.r_[errors, self.task.evaluate(samples[rows], seeds[rows]).severity]
-        return samples, valid, errors
+        return samples, valid, self._query(samples, seeds)[1] if valid.all() else errors
 
-    def _test_the_valid(self, samples: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Posing each sample twice would cost much of what a query does, so validity comes with the results."""
+    def _too_many(self, valid: np.ndarray) -> bool:
+        """Whether more of a step's first samples are impossible than are allowed."""
+        return np.sum(~valid) > self.config.invalid_share * min(len(valid) + _SMALLEST_BATCH, self.config.samples)
+
+    def _query(self, samples: np.ndarray, seeds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Query until the step is decided. Return which of the samples tried are valid, and the errors of those."""
         valid = np.zeros(0, bool)
         errors = np.zeros(0)
-        too_many = False
-        while len(valid) < len(samples) and (errors > self.threshold).all() and not too_many:
-            rows = slice(len(valid), len(valid) + min(max(len(valid), _SMALLEST_BATCH), _LARGEST_BATCH))
+        early = self.config.stop_early or self.config.invalid_share
+        while len(valid) < len(samples) and (errors > self.threshold).all() and not self._too_many(valid):
+            size = min(max(len(valid), _SMALLEST_BATCH), _LARGEST_BATCH) if early else len(samples)
+            rows = slice(len(valid), len(valid) + size)
             outcome = self.task.evaluate(samples[rows], seeds[rows])
             valid = np.r_[valid, outcome.valid]
             errors = np.r_[errors, outcome.severity[outcome.valid]]
-            too_many = np.sum(~valid) > self.config.invalid_share * min(len(valid) + _SMALLEST_BATCH, len(samples))
-        kept = np.argsort(~valid, kind="stable")[: len(valid) if too_many else len(errors)]
-        return samples[kept], valid[kept], errors
+        return valid, errors
 
     def _observation(self) -> np.ndarray:
         return np.concatenate([self.centre, self.box.low, self.box.high]).astype(np.float32)
