@@ -4,13 +4,13 @@ import contextlib
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from pex_gym.compute.parallel import one_blas_thread
+from pex_gym.compute.parallel import one_blas_thread, overlapped
 from pex_gym.core.settings import Settings
 from pex_gym.core.task import Evaluation, Task, TaskView
 from pex_gym.envs.boundary import BoundaryEnv
@@ -125,12 +125,9 @@ def growing_regions(
     def grow(start: Start) -> Region:
         return grow_region(shared, grower, start.centre, threshold, start.seed, certificate_samples, start.scene)
 
-    if task.concurrency == 1 or not type(grower).__module__.startswith("pex_gym."):  # a user's grower may keep state
-        yield map(grow, starts)
-        return
-    with one_blas_thread(), ThreadPoolExecutor(task.concurrency) as pool:
+    stateless = type(grower).__module__.startswith("pex_gym.")  # a user's grower may not be
+    with overlapped(grow, starts, task.concurrency if stateless else 1) as regions:
         try:
-            yield pool.map(grow, starts)
+            yield regions
         finally:
             shared.stopped = True
-            pool.shutdown(cancel_futures=True)

@@ -1,14 +1,19 @@
 """Spread work that releases the GIL over the cores."""
 
+import contextlib
 import functools
 import math
 import os
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import Any
 
 from threadpoolctl import threadpool_limits
+
+#: The cores that a model may use for its next call. It is above 1 only while the other workers have nothing to do.
+IDLE_CORES = ContextVar("IDLE_CORES", default=1)
 
 
 @functools.cache
@@ -30,6 +35,24 @@ def thread_map[T, R](function: Callable[[T], R], items: Sequence[T], workers: in
     if workers == 1 or len(items) <= 1:
         return [function(item) for item in items]
     return list(_pool(workers, os.getpid()).map(function, items))
+
+
+def submit[T, R](function: Callable[[T], R], item: T, workers: int) -> Future[R]:
+    """Queue `function(item)` for `thread_map`'s threads. None of those may wait for the result."""
+    return _pool(workers, os.getpid()).submit(function, item)
+
+
+@contextlib.contextmanager
+def overlapped[T, R](function: Callable[[T], R], items: Iterable[T], count: int) -> Iterator[Iterator[R]]:
+    """Give `map(function, items)`, with `count` calls under way at once. They may use `thread_map` themselves."""
+    if count == 1:
+        yield map(function, items)
+        return
+    with one_blas_thread(), ThreadPoolExecutor(count) as pool:
+        try:
+            yield pool.map(function, items)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 class ProcessLock:

@@ -213,7 +213,8 @@ class Task(ABC):
             )
         with watchdog:
             outcome = self._evaluate(parameters, seeds)
-        self.queries += int(outcome.valid.sum())
+        spent = int(outcome.valid.sum())
+        self.queries += spent  # with no call in it, no other thread can come between
         return outcome
 
 

@@ -32,7 +32,7 @@ class Cause(Record):
     failure_rate_elsewhere: float
     examples: list[SavedPanel] = Field(default_factory=list)
     typical: Example | None = None
-    """A failure of middling severity under it, for the explorer."""
+    """The first of those examples, for the explorer."""
 
 
 class Confidence(Record):

@@ -1,12 +1,13 @@
 """Get pictures from a simulator to a target, keeping every core or the GPU busy."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
 
 from pex_gym.compute.devices import gpu_batch, is_gpu
-from pex_gym.compute.parallel import batches, shards, thread_map
+from pex_gym.compute.parallel import IDLE_CORES, batches, shards, submit, thread_map
 
 Arrays = dict[str, np.ndarray]
 
@@ -27,7 +28,28 @@ def _on_cores(target: Any) -> bool:
 
 def concurrency_for(target: Any, workers: int) -> int:
     """Return `Task.concurrency`. A grower asks for as few as eight pictures at a time, and then stops to think."""
-    return workers // 4 + 2 if _on_cores(target) and workers > 1 else 1
+    return workers // 4 + 3 if _on_cores(target) and workers > 1 else 1
+
+
+def _on_every_core(
+    photograph: Callable[[np.ndarray], Arrays], ask: Callable[[Arrays], Arrays], parts: list[np.ndarray], workers: int
+) -> Arrays:
+    """Each worker takes its pictures all the way. Those of the last parts go to whoever is free, so none waits."""
+    if workers == 1 or len(parts) <= 1:
+        with IDLE_CORES.set(workers):
+            return joined([ask(photograph(part)) for part in parts])
+
+    def work(index: int) -> Arrays | list[Future[Arrays]]:
+        shot = photograph(parts[index])
+        if index < len(parts) - workers or len(shot.get("images", ())) <= 1:
+            return ask(shot)
+        singles = [{key: value[row] for key, value in shot.items()} for row in batches(len(shot["images"]), 1)]
+        return [submit(ask, single, workers) for single in singles]
+
+    answers = []
+    for done in thread_map(work, range(len(parts)), workers):
+        answers += [future.result() for future in done] if isinstance(done, list) else [done]
+    return joined(answers)
 
 
 def put_to_target(
@@ -47,12 +69,13 @@ def put_to_target(
         images = shot.pop("images")
         return joined([target(images[batch]) for batch in batches(len(images), size)]) | shot
 
-    def spread(work: Callable[[np.ndarray], Arrays], some: np.ndarray) -> Arrays:
-        largest = _GPU_SHARD if model_on_gpu else min(size, 8)
-        return joined(thread_map(work, [some[shard] for shard in shards(len(some), workers, largest)], workers))
+    def cut(some: np.ndarray) -> list[np.ndarray]:
+        return [some[shard] for shard in shards(len(some), workers, _GPU_SHARD if model_on_gpu else min(size, 8))]
 
-    if _on_cores(target):  # each worker takes its pictures all the way, so no core waits for another
-        return spread(lambda some: ask(photograph(some)), rows)
+    if _on_cores(target):
+        return _on_every_core(photograph, ask, cut(rows), workers)
     # The model has threads, or a GPU, of its own.
     parts = (rows[batch] for batch in batches(len(rows), _GPU_SCENES if model_on_gpu else size))
-    return joined([ask(photograph(part) if on_gpu else spread(photograph, part)) for part in parts])
+    return joined(
+        [ask(photograph(part) if on_gpu else joined(thread_map(photograph, cut(part), workers))) for part in parts]
+    )

@@ -2,6 +2,7 @@
 
 import contextlib
 import pkgutil
+import threading
 import time
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 from pex_gym.agents.growing import Start, growing_regions
 from pex_gym.agents.registry import agent_record, make_agent
+from pex_gym.compute.parallel import overlapped
 from pex_gym.compute.placement import make_task
 from pex_gym.core.errors import PexError
 from pex_gym.core.metrics import share_interval
@@ -80,6 +82,7 @@ class Examination:
         self.budget = config.budget or config.agents * (steps + TRIALS)
         self.search = SharedSearch(self.task, config.agents, config.factor_budgets)
         self.queries: Counter[str] = Counter()
+        self._counting = threading.Lock()
         self.modes: list[ModeRecord] = []  #: numbered by their severity when they were found
 
     def run(self, baseline: Baseline | None = None) -> Summary:
@@ -139,10 +142,9 @@ class Examination:
         seeds = self.baseline.seeds[rows]
         outcome = self.task.evaluate(parameters, seeds)
         panels = self.task.panels(parameters, seeds, outcome)
-        middle = len(rows) // 2
         return cause.changed(
             examples=[save_panel(run, f"cause-{number}-{index}", panel) for index, panel in enumerate(panels, 1)],
-            typical=Example(parameters=parameters[middle].tolist(), seed=seeds[middle]),
+            typical=Example(parameters=parameters[0].tolist(), seed=seeds[0]),
         )
 
     def watch(self, task: Task) -> Task:
@@ -184,7 +186,8 @@ class Examination:
             survival = self.survey.in_other_scenes(
                 counted, failure, np.random.default_rng([self.config.seed, number, 8])
             )
-            self.queries["survival"] += counted.queries
+            with self._counting:
+                self.queries["survival"] += counted.queries
             failure = survival.failure
             surveyed = {
                 "severity": float(failure.outcome.severity),
@@ -205,8 +208,10 @@ class Examination:
     def _record_modes(self, run: Run) -> None:
         self.queries["search"] = len(self.search.history())
         worst_first = sorted(self.search.modes(), key=lambda pair: -pair[1].failure.severity)
-        for number, (name, mode) in enumerate(worst_first, 1):
-            record = ModeRecord(
+
+        def record(number: int) -> ModeRecord:
+            name, mode = worst_first[number - 1]
+            return ModeRecord(
                 number=number,
                 found_by=name,
                 found_after=mode.queries,
@@ -214,7 +219,9 @@ class Examination:
                 region=None,
                 **self._described(run, number, mode.failure),
             )
-            self.modes.append(record)
+
+        with overlapped(record, range(1, len(worst_first) + 1), self.task.concurrency) as records:
+            self.modes.extend(records)
 
     def _seed(self, mode: ModeRecord) -> int:
         return self.config.seed + 2**32 * mode.number
@@ -263,7 +270,9 @@ class Examination:
         if not (len(passing) and any(mode.panels for mode in self.modes)):
             return
         starts = task.decode(passing)
-        for index, mode in enumerate(self.modes):
+
+        def animate(index: int) -> int:
+            mode = self.modes[index]
             counted = TaskView(task)
             seed = mode.example.seed
             if way := approach(counted, starts, np.array(mode.example.parameters), seed, self.threshold):
@@ -274,7 +283,11 @@ class Examination:
                     for step, (panel, severity) in enumerate(zip(panels, outcome.severity, strict=True), 1)
                 ]
                 self.modes[index] = mode.changed(animation=frames)
-            self.queries["animation"] += counted.queries
+            return counted.queries
+
+        with overlapped(animate, range(len(self.modes)), task.concurrency) as spent:
+            for queries in spent:
+                self.queries["animation"] += queries
 
     def _save(self, run: Run, complete: bool) -> Summary:
         task = self.task

@@ -16,10 +16,10 @@ def _port(details: dict[str, Any]) -> Port:
 
 
 class _Session:
-    def __init__(self, content: bytes) -> None:
+    def __init__(self, content: bytes, threads: int = 1) -> None:
         from ai_edge_litert.interpreter import Interpreter
 
-        self.interpreter = Interpreter(model_content=content, num_threads=1)
+        self.interpreter = Interpreter(model_content=content, num_threads=threads)
         self.inputs = self.interpreter.get_input_details()
         self.outputs = self.interpreter.get_output_details()
         self._shape: tuple[int, ...] = ()
@@ -50,7 +50,7 @@ class LiteRtNetwork(BaseNetwork):
         return any(len(tensor["quantization_parameters"]["scales"]) for tensor in tensors)
 
     @staticmethod
-    def load(path: Path, outputs: tuple[str, ...]) -> Loaded:
+    def load(path: Path, outputs: tuple[str, ...], threads: int) -> Loaded:
         content = path.read_bytes()
         try:
             session = _Session(content)
@@ -59,4 +59,4 @@ class LiteRtNetwork(BaseNetwork):
         except (ValueError, RuntimeError) as error:
             raise unloadable(path, error) from error
         port = only_input(path, list(map(_port, session.inputs)))
-        return Loaded(port, tuple(map(_port, session.outputs)), lambda: _Session(content))
+        return Loaded(port, tuple(map(_port, session.outputs)), lambda: _Session(content, threads))

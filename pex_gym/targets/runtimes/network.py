@@ -1,6 +1,7 @@
 """What every runtime shares: a model file as a thread-safe, picklable function."""
 
 import functools
+import multiprocessing
 import os
 import queue
 from abc import ABC, abstractmethod
@@ -10,13 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pex_gym.compute.parallel import FirstCallAlone, ProcessLock
+from pex_gym.compute.parallel import IDLE_CORES, FirstCallAlone, ProcessLock
 from pex_gym.core.errors import PexError
 from pex_gym.targets.runtimes.files import model_hash
+from pex_gym.targets.runtimes.spreading import Spreading
 
 Outputs = tuple[np.ndarray, ...]
 Session = Callable[[np.ndarray], Outputs]  #: runs the model on one input, for one thread at a time
 
+_MOST_THREADS = 8  # for one picture
 _STARTING = ProcessLock()  # one for all files, as what a runtime sets up in its first call belongs to the process
 
 
@@ -54,6 +57,7 @@ class Loaded:
     new_session: Callable[[], Session]
     idle: queue.SimpleQueue[Session] = field(default_factory=queue.SimpleQueue)
     first_alone: FirstCallAlone = field(default_factory=lambda: FirstCallAlone(_STARTING))
+    spreading: queue.SimpleQueue[Session] = field(default_factory=queue.SimpleQueue)  #: idle ones that use idle cores
 
 
 def only_input(path: Path, inputs: list[Port]) -> Port:
@@ -75,7 +79,7 @@ def unloadable(path: Path, error: Exception) -> PexError:
 @functools.cache
 def _loaded(runtime: type[BaseNetwork], path: Path, fingerprint: str, names: tuple[str, ...], process: int) -> Loaded:
     """A rewritten file, or a forked process, loads anew."""
-    return runtime.load(path, names)
+    return runtime.load(path, names, 1)
 
 
 class BaseNetwork(ABC):
@@ -91,8 +95,8 @@ class BaseNetwork(ABC):
 
     @staticmethod
     @abstractmethod
-    def load(path: Path, outputs: tuple[str, ...]) -> Loaded:
-        """Read the file in this runtime."""
+    def load(path: Path, outputs: tuple[str, ...], threads: int) -> Loaded:
+        """Read the file in this runtime, for sessions that each use so many `threads`."""
 
     def _loaded(self) -> Loaded:
         with _STARTING:
@@ -113,15 +117,23 @@ class BaseNetwork(ABC):
         outputs = loaded.first_alone(self._in_a_session, loaded, image)
         return tuple(output[:1] for output in outputs) if len(shape) == 4 and len(image) > 1 else outputs
 
-    @staticmethod
-    def _in_a_session(loaded: Loaded, array: np.ndarray) -> Outputs:
+    def _in_a_session(self, loaded: Loaded, array: np.ndarray) -> Outputs:
+        # The siblings of a vector env's process have the other cores.
+        threads = 1 if multiprocessing.parent_process() else min(IDLE_CORES.get(), _MOST_THREADS)
+        idle = loaded.spreading if threads > 1 else loaded.idle
         try:
-            session = loaded.idle.get_nowait()
+            session = idle.get_nowait()
         except queue.Empty:
             session = loaded.new_session()
+            if threads > 1:
+                session = Spreading(session, functools.partial(self._wide_session, threads))
         outputs = session(array)
-        loaded.idle.put(session)
+        idle.put(session)
         return outputs
+
+    def _wide_session(self, threads: int) -> Session:
+        with _STARTING:
+            return self.load(self.path, self._names, threads).new_session()
 
     def __call__(self, batch: np.ndarray) -> Outputs:
         results = [self.infer(image) for image in batch]

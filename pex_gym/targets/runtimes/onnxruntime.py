@@ -21,13 +21,13 @@ class OnnxRuntimeNetwork(BaseNetwork):
     """An ONNX file on ONNX Runtime's CPU provider."""
 
     @staticmethod
-    def load(path: Path, outputs: tuple[str, ...]) -> Loaded:
+    def load(path: Path, outputs: tuple[str, ...], threads: int) -> Loaded:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import; it would otherwise send usage statistics
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
         options.log_severity_level = 4  # its errors are raised as well
         try:
             session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])

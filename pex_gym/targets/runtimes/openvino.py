@@ -29,7 +29,7 @@ class Network(BaseNetwork):
     """A model file on OpenVINO, in 32-bit floats."""
 
     @staticmethod
-    def load(path: Path, outputs: tuple[str, ...]) -> Loaded:
+    def load(path: Path, outputs: tuple[str, ...], threads: int) -> Loaded:
         ov = import_openvino()
         core = ov.Core()
         try:
@@ -41,7 +41,8 @@ class Network(BaseNetwork):
                 model.reshape([1, *(size or -1 for size in shape[1:])])
             # Some CPUs default to 16-bit arithmetic, and then it would not be the user's model that is examined.
             options = {"INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-            options |= {"NUM_STREAMS": usable_cores(), "INFERENCE_NUM_THREADS": usable_cores()}
+            streams = usable_cores() if threads == 1 else 1
+            options |= {"NUM_STREAMS": streams, "INFERENCE_NUM_THREADS": streams * threads}
             compiled = core.compile_model(model, "CPU", options)
         except RuntimeError as error:
             raise unloadable(path, error) from error

@@ -80,6 +80,8 @@ class Scorer:
     def _root_in_frame(self, points: np.ndarray, framed: np.ndarray) -> np.ndarray:
         """Return `root`, or the middle of the joints `framed` [B, J] where a hip is not among them."""
         has_root = framed[:, self._root, None].all(axis=1, keepdims=True)
+        if has_root.all():
+            return self.root(points)
         return np.where(has_root, self.root(points), masked_mean(points, framed[..., None])[:, None])
 
     def __call__(
@@ -113,11 +115,12 @@ class Scorer:
                 out["keypoints2d"] = camera.project(cameras, out["joints3d"])
                 out["misses"] = 1000 * np.linalg.norm((out["joints3d"] - true)[..., :2], axis=2)
             out["error2d"] = masked_mean(out["misses"], seen)
-            hidden_error = np.minimum(masked_mean(out["misses"], codes == HIDDEN), ERROR_CAP)
         errors = [key for key in out if key.startswith("error")]
         out["answered"] = prediction["detected"] & np.isfinite([out[key] for key in errors]).all(axis=0)
         out |= {key: np.where(out["answered"], np.minimum(out[key], ERROR_CAP), ERROR_CAP) for key in errors}
         if visibility is not None:
+            with np.errstate(all="ignore"):
+                hidden_error = np.minimum(masked_mean(out["misses"], codes == HIDDEN), ERROR_CAP)
             out |= {"visibility": codes, "hidden_error2d": np.where(out["answered"], hidden_error, np.nan)}
         if not self.regresses_body and (confidences := self._scored(prediction, "confidences")) is not None:
             out["confidences"] = confidences

@@ -77,7 +77,8 @@ class _ShapeLog(TaskView):
         return outcome
 
     def points(self) -> ShapePoints:
-        rows = self.rows[:: len(self.rows) // _PLOTTED + 1]
+        in_order = sorted(self.rows, key=tuple)  # queries that overlap end in any order
+        rows = in_order[:: len(self.rows) // _PLOTTED + 1]
         abmi = [round(float(self.human.stage.body.abmi(row[None, 1:])[0]), 2) for row in rows]
         return ShapePoints(abmi=abmi, errors=[round(float(row[0]), 1) for row in rows])
 
