@@ -26,6 +26,10 @@ class Box:
         effects = sensitivities(task, centre) * space.without(space.unsized + space.discrete)
         return geometric_mean((self.high - self.low)[effects > 0.01 * effects.max()]) if effects.any() else 0.0
 
+    def faces(self, centre: np.ndarray) -> np.ndarray:
+        """Return how far the box reaches below and above `centre`, [2, d]."""
+        return np.array([centre - self.low, self.high - centre])
+
     def uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
         return rng.uniform(self.low, self.high, (count, len(self.low)))
 

@@ -41,8 +41,8 @@ _SHOWN_SAMPLES = 4
 _MAP_CONTEXT = 300  # ordinary poses drawn behind the modes
 _SHOWN_EXAMPLES = 4  # of each cause
 _ANIMATION_STARTS = 1000  # passing draws among which the nearest to a mode is sought
-#: Errors there are free of the looks' noise, and most poses touch something, so a box round one has impossible ones.
-_IN_ONE_SCENE = {"queries": 350, "samples": 100, "invalid_share": 0.25}
+#: Most poses there touch something, so a box round one has impossible ones.
+_IN_ONE_SCENE = {"invalid_share": 0.25}
 _SAVE_EVERY = 30  # seconds, or one for each mode, as a long report takes longer to write
 
 

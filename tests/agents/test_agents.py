@@ -15,7 +15,6 @@ from pex_gym.agents.inflate import Inflate
 from pex_gym.agents.registry import SEARCHERS, make_agent
 from pex_gym.agents.reinforce import GaussianPolicy
 from pex_gym.core.task import Evaluation
-from pex_gym.envs.boundary import BoundaryEnv
 from pex_gym.envs.gaussian_process import GaussianProcess
 from pex_gym.tasks.analytic.task import CENTRES, HALF_WIDTH, AnalyticTask
 
@@ -120,15 +119,14 @@ class Ball(AnalyticTask):
         return Evaluation(severity, severity, np.ones(len(seeds), bool), np.ones(len(seeds), bool))
 
 
-@pytest.mark.parametrize(("radius", "narrowed"), [(0.08, True), (1.5, False)])
-def test_inflate_narrows_its_probes_to_climb_into_a_small_failure(radius, narrowed):
+@pytest.mark.parametrize("radius", [0.08, 1.5])
+def test_inflate_climbs_from_the_edge_into_a_failure_of_any_size(radius):
     (task := Ball()).radius, edge = radius, np.full(8, 0.95 * radius / 8**0.5)
-    env, depths = BoundaryEnv(task=task, threshold=90), []
-    for seed in range(8):
-        env.reset(seed=seed, options={"centre": edge})
-        assert (Inflate()._climb(env, np.ones(8), 1.0)[2] < 1) == narrowed
-        depths.append(np.linalg.norm(env.centre))
-    assert np.median(depths) < np.linalg.norm(edge)
+    regions = [grow_region(task, Inflate(), edge, 90, seed, 200) for seed in range(8)]
+    assert np.median([np.linalg.norm(region.moved.centre) for region in regions]) < np.linalg.norm(edge)
+    assert np.median([region.record.width for region in regions]) > 0.25 * radius  # the widest box has 0.71
+    assert np.mean([region.record.pnae for region in regions]) <= 0.013
+    assert np.mean([region.record.queries for region in regions]) <= 450
 
 
 def bends_in(region):
