@@ -144,7 +144,7 @@ class Inflate(Grower):
             passing = known.probe(known.plan(caution), self.invalid_share)
             caution += modelled * 0.1 * min(passing.sum() - _PASSING * len(passing), 2.5)
         lately_passing = np.count_nonzero(known.errors[-_LATELY:] <= 0) / _LATELY
-        return caution + min(0.3 * lately_passing / _PASSING, 0.45)
+        return caution + min(0.45 * lately_passing / _PASSING, 0.7)
 
     def _commit(self, known: _Scouting, caution: float) -> None:
         """Propose boxes, each more careful than the last, until one is accepted or the queries run out."""
