@@ -187,6 +187,10 @@ class Task(ABC):
         """
         return {}
 
+    def concealed(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """Return the share [B] of each case that its picture does not show, at no cost in queries."""
+        return np.zeros(len(seeds))
+
     @functools.cached_property
     def has_attributes(self) -> bool:
         return bool(self.attributes(self.decode(self.neutral[None]), np.zeros(1, int)))
@@ -277,6 +281,9 @@ class TaskView(Task):
 
     def attributes(self, parameters: np.ndarray, seeds: np.ndarray) -> Columns:
         return self.inner.attributes(parameters, seeds)
+
+    def concealed(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        return self.inner.concealed(parameters, seeds)
 
     def wrong(self, outcome: Evaluation, threshold: float) -> np.ndarray:
         return self.inner.wrong(outcome, threshold)

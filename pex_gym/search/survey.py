@@ -16,6 +16,7 @@ from pex_gym.search.sampling import draw_valid
 _KEPT_PASSING = 0.95
 _COVERAGES = np.linspace(0.05, 1, 20)
 _OTHER_SCENES = 20
+_AS_PLAIN = 0.05  # more of a case may be concealed
 _CLEARLY = 1.2  # times the overall rate, which a row's whole interval must be above
 
 
@@ -119,6 +120,8 @@ class Survey:
         outcome = task.evaluate(parameters, seeds)
         failing = np.flatnonzero(outcome.severity > self.threshold)
         if len(failing):
+            concealed = task.concealed(parameters[failing], seeds[failing])
+            failing = failing[concealed <= concealed.min() + _AS_PLAIN]  # so that a bad crop is not taken for the mode
             typical = failing[np.argsort(outcome.severity[failing])[len(failing) // 2]]
             failure = replace(failure, example=centre, seed=int(seeds[typical]), outcome=outcome[typical])
         return Survival(len(failing) / len(seeds), next(fitting, None), failure)
@@ -128,4 +131,4 @@ class Survey:
 class Survival:
     share: float  #: of the fresh scenes that fail
     cause: str | None  #: the first suspect that holds in most of them
-    failure: Failure  #: with a typical one of them as its example
+    failure: Failure  #: with a typical one of the plainest of them as its example

@@ -82,6 +82,23 @@ def test_an_examination_reports_the_rate_its_causes_and_modes_under_each():
     assert all(mode["survival"] == 1 for mode in summary["modes"])
 
 
+class OftenCropped(Corners):
+    """Two scenes in three hide half of the case, and fail worse for it."""
+
+    def concealed(self, parameters, seeds):
+        return 0.5 * (seeds % 3 > 0)
+
+    def _evaluate(self, parameters, seeds):
+        sound = super()._evaluate(parameters, seeds)
+        severity = sound.severity + 100 * self.concealed(parameters, seeds) * (sound.severity > 90)
+        return Evaluation(severity, severity, sound.valid, sound.answered, sound.prediction)
+
+
+def test_a_mode_is_shown_in_a_scene_that_hides_the_least():
+    modes = pex_gym.examine(task=OftenCropped, agents=6, region="none")["modes"]
+    assert len(modes) == 6 and all(mode["example"]["seed"] % 3 == 0 for mode in modes)
+
+
 def test_a_small_budget_is_not_all_spent_on_choosing_where_to_start():
     assert pex_gym.examine(task=Corners, agents=2, budget=100, region="none")["distinct_modes"] == 2
 

@@ -19,7 +19,7 @@ from pex_gym.tasks.human_pose.conventions.loading import load_estimator
 from pex_gym.tasks.human_pose.explain import explain
 from pex_gym.tasks.human_pose.measurements import side_errors, survey_maps
 from pex_gym.tasks.human_pose.scene import Values, select
-from pex_gym.tasks.human_pose.scoring import Scorer
+from pex_gym.tasks.human_pose.scoring import VISIBLE, Scorer
 from pex_gym.tasks.human_pose.sources import Sources, on_gpu
 from pex_gym.tasks.human_pose.stage import Posed, Stage
 from pex_gym.tasks.human_pose.wiring import Diagnosis, diagnose
@@ -124,6 +124,11 @@ class HumanPoseTask(Task):
         if self.config.scene == PAPER:
             return {}
         return joined(self._in_parts(self.stage, self.stage.attributes, self.values(parameters, seeds)))
+
+    def concealed(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        """A joint outside the crop counts whole, and a hidden one half."""
+        flags = np.concatenate(self._in_parts(self.stage, self.stage.visibility, self.values(parameters, seeds)))
+        return 1 - flags[:, self.scorer.body_rows].mean(axis=1) / VISIBLE
 
     def _in_parts[T](self, stage: Stage, work: Callable[[Posed, Values], T], values: Values) -> list[T]:
         """Pose a few scenes at a time, and do `work` on them."""

@@ -117,3 +117,11 @@ def test_fine_tuning_draws_afresh_under_a_cause(rng):
     scenes = under_causes(task, [cause], 30, rng)
     assert 15 <= len(scenes["seed"]) <= 30 and len(np.unique(scenes["clothing"])) > 10
     assert (np.abs(scenes["heading"]) > 110).all()
+
+
+def test_a_crop_that_cuts_joints_off_conceals_more():
+    shares = []
+    for scale in (1.0, 0.5):
+        task = everyday(activity="walking", factors={"crop_scale": scale})
+        shares.append(task.concealed(*draws(task, 12)))
+    assert (shares[1] >= shares[0]).all() and shares[0].mean() < 0.35 and shares[1].mean() > shares[0].mean() + 0.2
