@@ -4,9 +4,24 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numba
+from numba.core import event
+
+from pex_gym.core.watchdog import watchdog
 
 # Kernels release the GIL, so plain threads spread a batch over the cores (see `parallel`).
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+
+
+class _Compiling(event.Listener):
+    """A first query may compile kernels for a minute, which is no stall."""
+
+    def on_start(self, happened: event.Event) -> None:
+        watchdog.progress()
+
+    on_end = on_start
+
+
+event.register("numba:compile", _Compiling())
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

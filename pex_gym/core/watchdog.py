@@ -8,7 +8,7 @@ import traceback
 from collections import Counter
 from types import FrameType
 
-PATIENCE = 45.0  #: seconds. The first query of a process may also compile kernels.
+PATIENCE = 45.0  #: seconds
 
 
 def _place(frame: FrameType) -> str:
@@ -37,7 +37,7 @@ class _Watchdog:
     def __enter__(self) -> None:
         with self._lock:
             self._depths[threading.get_ident()] += 1
-            self._progress = time.monotonic()
+            self.progress()
             if self._thread is None:
                 self._thread = threading.Thread(target=self._watch, name="pex-watchdog", daemon=True)
                 self._thread.start()
@@ -45,7 +45,10 @@ class _Watchdog:
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._depths -= Counter([threading.get_ident()])
-            self._progress = time.monotonic()
+            self.progress()
+
+    def progress(self) -> None:
+        self._progress = time.monotonic()
 
     def _watch(self) -> None:
         told = 0.0  # how long the present stall had lasted at the last notice

@@ -5,6 +5,7 @@ import shutil
 import threading
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from planted import Oracle, bent_knee, planted_options
@@ -118,6 +119,13 @@ def test_a_model_that_blocks_is_named_with_the_place_where_it_waits(monkeypatch,
     monkeypatch.setattr(analytic, "_evaluate", stuck_model)
     analytic.evaluate(np.zeros((1, 8)), [0])
     assert "Waiting in stuck_model" in notices[0] and "test_verdicts.py" in notices[0]
+
+
+def test_compiling_a_kernel_counts_as_progress(monkeypatch):
+    steps = []
+    monkeypatch.setattr(watchdog.watchdog, "progress", lambda: steps.append(1))
+    increment = numba.njit(lambda number: number + 1)
+    assert increment(1) == increment(1) == 2 and len(steps) == 2  # the start and the end of one compilation
 
 
 @pytest.mark.parametrize("name", [".pex-run", "summary.json", "arrays.npz", "pictures/1-seen.png"])
