@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pex_gym.core.task import Evaluation, draw_seeds
+from pex_gym.search.sampling import Samples
 from pex_gym.search.search import Search
 
 _TRIED = (24, 16, 12, 8, 8, 6, 6, 4, 4)  # of each group's leads, in each round of fresh scenes
@@ -16,19 +18,48 @@ def steadiness(severities: np.ndarray, threshold: float) -> np.ndarray:
     return np.minimum(severities / threshold, _CAP)
 
 
-def _ranked(search: Search, leads: np.ndarray, rounds: list[int]) -> list[tuple[float, np.ndarray]]:
-    """Try `leads` in fresh scenes by successive halving, and return those that fail again, the most promising last."""
-    leads = search.task.search_space.clip(leads[search.rng.permutation(min(len(leads), 2 * rounds[0]))[: rounds[0]]])
-    totals = np.zeros(len(leads))
-    trials = np.zeros(len(leads))
-    worth = np.zeros(len(leads))
-    for turn, count in enumerate(rounds if len(leads) else ()):
-        best = np.argsort(-worth, kind="stable")[:count]
-        outcome = search.evaluate(search.rng.normal(leads[best], _REACH if turn else 0))
-        totals[best] += steadiness(outcome.severity, search.threshold)
-        trials[best] += outcome.valid
-        worth = (totals + 1) / (trials + 2)  # few trials prove little
-    return [(worth[row], leads[row]) for row in np.argsort(worth, kind="stable") if worth[row] > 1]
+class _Halving:
+    """Tries one group's leads in fresh scenes, and fewer of them in each of `rounds`."""
+
+    def __init__(self, search: Search, leads: np.ndarray, rounds: list[int]) -> None:
+        rng = search.rng
+        self._leads = search.task.search_space.clip(leads[rng.permutation(min(len(leads), 2 * rounds[0]))[: rounds[0]]])
+        self._totals = np.zeros(len(self._leads))
+        self._trials = np.zeros(len(self._leads))
+        sizes = [min(count, len(self._leads)) for count in rounds]
+        self._draws = [(rng.standard_normal((size, leads.shape[1])), draw_seeds(rng, size)) for size in sizes]
+
+    @property
+    def _worth(self) -> np.ndarray:
+        return (self._totals + 1) / (self._trials + 2)  # few trials prove little
+
+    def ask(self, turn: int) -> Samples:
+        """Return the latents to try in a round, and their scenes."""
+        noise, seeds = self._draws[turn]
+        self._asked = np.argsort(-self._worth, kind="stable")[: len(seeds)]
+        return self._leads[self._asked] + (_REACH if turn else 0) * noise, seeds
+
+    def tell(self, outcome: Evaluation, threshold: float) -> None:
+        self._totals[self._asked] += steadiness(outcome.severity, threshold)
+        self._trials[self._asked] += outcome.valid
+
+    def ranked(self) -> list[tuple[float, np.ndarray]]:
+        """Return the leads that failed again, the most promising last."""
+        worth = self._worth
+        return [(worth[row], self._leads[row]) for row in np.argsort(worth, kind="stable") if worth[row] > 1]
+
+
+def _ranked(search: Search, rounds: list[int]) -> list[list[tuple[float, np.ndarray]]]:
+    """Rank each group of `search.leads`. They share a batch in each round, as small ones leave cores idle."""
+    task = search.task
+    groups = [_Halving(search, leads, rounds) for leads in search.leads if len(leads)]
+    for turn in range(len(rounds) if groups else 0):
+        latents, seeds = zip(*(group.ask(turn) for group in groups), strict=True)
+        outcome = task.evaluate(task.decode(task.search_space.clip(np.vstack(latents))), np.concatenate(seeds))
+        ends = np.cumsum([len(some) for some in seeds])
+        for group, rows in zip(groups, np.split(np.arange(ends[-1]), ends[:-1]), strict=True):
+            group.tell(outcome[rows], search.threshold)
+    return [group.ranked() for group in groups]
 
 
 class Leads:
@@ -38,7 +69,7 @@ class Leads:
         self._search = search
         scale = min(_TRYING_SHARE * search.budget / (sum(_TRIED) * len(search.leads)), 1)
         rounds = [round(scale * count) for count in _TRIED if round(scale * count)] or [1]
-        self._queues = [_ranked(search, leads, rounds) for leads in search.leads]
+        self._queues = _ranked(search, rounds)
         self._served = np.zeros(len(self._queues))
         self._taken: list[int] = []
 
