@@ -1,6 +1,7 @@
 """How often a model fails on draws from a scene: overall, by what the draws are like, and by its own confidence."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,7 +17,7 @@ from pex_gym.search.sampling import draw_valid
 _KEPT_PASSING = 0.95
 _COVERAGES = np.linspace(0.05, 1, 20)
 _OTHER_SCENES = 20
-_AS_PLAIN = 0.05  # more of a case may be concealed
+_WHOLLY_CONCEALED = 20  # aspects to blame, that count as much
 _CLEARLY = 1.2  # times the overall rate, which a row's whole interval must be above
 
 
@@ -75,12 +76,17 @@ class Survey:
             tables[aspect] = dict(sorted(rows.items(), key=lambda row: -row[1].failure_rate))
         return tables
 
+    def _blame(self, attributes: Columns, aspects: Iterable[str]) -> np.ndarray:
+        """Count, for each case, the `aspects` in which it is of a kind that fails more than most."""
+        blame = np.zeros(len(next(iter(attributes.values()))))
+        for aspect in aspects:
+            for phrase, row in self.slices[aspect].items():
+                blame += (row.failure_rate > self.failing.mean()) * (attributes[aspect] == phrase)
+        return blame
+
     def plain_failures(self, cause: Cause, count: int) -> np.ndarray:
         """Return up to `count` draws that show `cause` best: clearly wrong answers, with little else to blame."""
-        blame = np.zeros(len(self.failing))
-        for aspect in self.attributes.keys() - cause.conditions.keys():
-            for phrase, row in self.slices[aspect].items():
-                blame += (row.failure_rate > self.failing.mean()) * (self.attributes[aspect] == phrase)
+        blame = self._blame(self.attributes, self.attributes.keys() - cause.conditions.keys())
         unclear = ~self.baseline.answered | (self.baseline.severity < 2 * self.threshold)
         rows = np.flatnonzero(self.failing & holds(cause.conditions, self.attributes))
         return rows[np.lexsort((blame[rows], unclear[rows]))[:count]]
@@ -120,8 +126,10 @@ class Survey:
         outcome = task.evaluate(parameters, seeds)
         failing = np.flatnonzero(outcome.severity > self.threshold)
         if len(failing):
-            concealed = task.concealed(parameters[failing], seeds[failing])
-            failing = failing[concealed <= concealed.min() + _AS_PLAIN]  # so that a bad crop is not taken for the mode
+            # A bad crop or a blur is not to be taken for the mode.
+            blame = self._blame(attributes, attributes)[failing]
+            blame += _WHOLLY_CONCEALED * task.concealed(parameters[failing], seeds[failing])
+            failing = failing[blame < blame.min() + 1]
             typical = failing[np.argsort(outcome.severity[failing])[len(failing) // 2]]
             failure = replace(failure, example=centre, seed=int(seeds[typical]), outcome=outcome[typical])
         return Survival(len(failing) / len(seeds), next(fitting, None), failure)
