@@ -1,7 +1,6 @@
 """Launch Numba's CUDA kernels on memory that torch owns, so that pictures reach a model without a copy."""
 
 import contextlib
-import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from numba import cuda
 
+_FEWEST_BLOCKS = 128  # Numba warns of fewer. Those with no item end at once.
 _MOST_BLOCKS = 1 << 16
 
 
@@ -39,7 +39,7 @@ class Gpu:
         if id(array) not in self._kept:
             signed = array.astype(np.int32) if array.dtype in (np.uint16, np.uint32) else array
             self._kept[id(array)] = torch.tensor(np.ascontiguousarray(signed), device=self.device)
-            weakref.finalize(array, self._kept.pop, id(array))
+            weakref.finalize(array, self._kept.pop, id(array), None)  # two threads may both have sent it
         return self._kept[id(array)]
 
     def _argument(self, value: Any) -> Any:
@@ -53,7 +53,6 @@ class Gpu:
 
     def launch(self, kernel: Any, count: int, *arguments: Any) -> None:
         """Run `kernel` over `count` items. Host arrays among the `arguments` are only read."""
-        blocks = min(-(-count // self.threads), 2 if self.simulated else _MOST_BLOCKS)
-        with contextlib.nullcontext() if self.simulated else cuda.gpus[self.device.index], warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*Grid size")  # a small batch is the caller's choice
+        blocks = 2 if self.simulated else min(max(-(-count // self.threads), _FEWEST_BLOCKS), _MOST_BLOCKS)
+        with contextlib.nullcontext() if self.simulated else cuda.gpus[self.device.index]:
             kernel[blocks, self.threads](count, *self._argument(arguments))
