@@ -1,4 +1,4 @@
-"""Time whole queries on a GPU, beside the model alone and beside the simulator on the host."""
+"""Time whole queries on a GPU, beside the model alone, the simulator on the host, and the CPU alone."""
 
 import copy
 
@@ -37,6 +37,9 @@ def time_gpu(target="blazepose"):
         jobs[f"{name}, 16 a call"] = evaluating(task, 16, 8)
         jobs[f"{name}, 1,024 a call, simulated on the host"] = evaluating(on_host(task), 1024)
         jobs[f"{name}, 16 a call, simulated on the host"] = evaluating(on_host(task), 16, 8)
+        on_cpu = make_task(task.config.changed(device="cpu"))
+        jobs[f"{name}, 512 a call, on the CPU"] = evaluating(on_cpu, 512)
+        jobs[f"{name}, 16 a call, on the CPU"] = evaluating(on_cpu, 16, 8)
     jobs["Vector env, 320 copies"] = counted(paper, lambda: [vector.step(np.zeros((320, 32))) for _ in range(3)])
     relative(f"{torch.cuda.get_device_name()}, {CORES} cores", "Queries a second", rates(jobs, 3))
 
