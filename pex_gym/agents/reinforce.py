@@ -9,6 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from pex_gym.agents.leads import Leads, steadiness
 from pex_gym.agents.searcher import ChoosySearcher, Searcher
 from pex_gym.envs.parallel import ParallelSearchEnv
+from pex_gym.search.confirmation import TRIALS
 from pex_gym.search.search import Search
 
 _Starts = tuple[np.ndarray, np.ndarray]  #: latents [N, d], and how promising each is [N]
@@ -112,6 +113,8 @@ class Reinforce(PaperReinforce, ChoosySearcher):
     """With no cap on modes: what a start's error is multiplied by each time that it is used."""
 
     def run(self, search: Search) -> None:
+        if search.hotspots is not None:  # most that pass cost 3 queries, so this leaves over half of the budget
+            search.submit(search.hotspots[: search.budget // TRIALS])
         if search.goal and search.leads:
             self._follow_leads(search)
         play = self._report_the_worst if search.goal else self._harvest

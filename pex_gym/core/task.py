@@ -191,6 +191,10 @@ class Task(ABC):
         """Return the share [B] of each case that its picture does not show, at no cost in queries."""
         return np.zeros(len(seeds))
 
+    def hotspots(self, surveyed: np.ndarray, severities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return latents to confirm before any search, the best first, given the results on the latents `surveyed`."""
+        return surveyed[:0]
+
     @functools.cached_property
     def has_attributes(self) -> bool:
         return bool(self.attributes(self.decode(self.neutral[None]), np.zeros(1, int)))
@@ -284,6 +288,9 @@ class TaskView(Task):
 
     def concealed(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         return self.inner.concealed(parameters, seeds)
+
+    def hotspots(self, surveyed: np.ndarray, severities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.inner.hotspots(surveyed, severities, rng)
 
     def wrong(self, outcome: Evaluation, threshold: float) -> np.ndarray:
         return self.inner.wrong(outcome, threshold)

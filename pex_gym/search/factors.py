@@ -68,6 +68,7 @@ class SharedSearch:
         seed: int,
         on_queries: Callable[[int], Any],
         leads: Sequence[np.ndarray],
+        hotspots: np.ndarray | None = None,
     ) -> None:
         earlier = None
         for index, (name, agents) in enumerate(self._agents.items()):
@@ -80,6 +81,7 @@ class SharedSearch:
                 goal=agents,
                 on_queries=on_queries,
                 leads=leads if name == JOINT else [group[:, task.factors[name][0]] for group in leads],
+                hotspots=hotspots if name == JOINT else None,
             )
             if earlier:
                 search.descriptors = earlier.descriptors

@@ -70,6 +70,7 @@ class Search:
         goal: int | None = None,
         on_queries: Callable[[int], Any] = lambda count: None,
         leads: Sequence[np.ndarray] = (),
+        hotspots: np.ndarray | None = None,
     ) -> None:
         self.task = _Budgeted(task, budget, on_queries)
         self.threshold = threshold
@@ -78,6 +79,7 @@ class Search:
         self.agents = agents
         self.goal = goal
         self.leads = leads  #: latents that failed in a survey, in a group for each cause
+        self.hotspots = hotspots  #: see `Task.hotspots`
         self.rng, self._confirming = np.random.default_rng(seed).spawn(2)
         self.modes: list[Mode] = []
         self.repeats = 0  #: agents that succeeded at a mode that was already known

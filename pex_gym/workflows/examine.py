@@ -170,7 +170,9 @@ class Examination:
     def _search(self, task: Task, log: Curves) -> None:
         with progress("Searching", self.budget) as bar:
             leads = self.survey.leads()
-            self.search.play(task, self.searcher[1], self.threshold, self.budget, self.config.seed, bar.update, leads)
+            seed = self.config.seed
+            hotspots = task.hotspots(self.baseline.latents, self.baseline.severity, np.random.default_rng([seed, 9]))
+            self.search.play(task, self.searcher[1], self.threshold, self.budget, seed, bar.update, leads, hotspots)
         for count, (_, mode) in enumerate(self.search.modes(), 1):
             log.add("search/distinct_modes", count, mode.queries)
         history = self.search.history()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pex_gym.body.model import Body
-from pex_gym.core.joints import scored_joints
+from pex_gym.core.joints import LIMBS, scored_joints
 from pex_gym.datasets.people import People, by_name
 from pex_gym.targets.pipeline import Arrays, put_to_target
 from pex_gym.targets.pose.framing import TORSO
@@ -18,6 +18,8 @@ from pex_gym.tasks.human_pose.truth3d import Truth3d
 
 PCK_SHARE = 0.2  #: of the torso's size
 _DIAGONALS = ("left_shoulder", "right_hip"), ("right_shoulder", "left_hip")
+_HIPS = [LIMBS.index("left_hip"), LIMBS.index("right_hip")]
+_SHOULDERS = [LIMBS.index("left_shoulder"), LIMBS.index("right_shoulder")]
 
 
 def shared_joints(people: People, targets: list[Target], body: Body, regressor: Path | None) -> tuple[str, ...]:
@@ -43,6 +45,19 @@ def torso_sizes(people: People) -> np.ndarray:
     )
     sizes = np.select([first > 0, second > 0], [first, second], guessed)
     return np.where(sizes > 0, sizes, np.nan)
+
+
+def standardised(points: np.ndarray) -> np.ndarray:
+    """Return poses [N, J, D] at one position and size."""
+    centred = points - points.mean(axis=1, keepdims=True)
+    return centred / np.sqrt(np.square(centred).sum(axis=2).mean(axis=1))[:, None, None]
+
+
+def comparable(points: np.ndarray, upright: bool) -> np.ndarray:
+    """Return limb joints [N, 12, 2] as complex numbers, at one position and size, and perhaps with the trunk up."""
+    joints = standardised(points) @ np.array([1, 1j])
+    trunks = joints[:, _SHOULDERS].sum(axis=1) - joints[:, _HIPS].sum(axis=1)
+    return joints * np.exp(-1j * np.angle(trunks))[:, None] if upright else joints
 
 
 def score(

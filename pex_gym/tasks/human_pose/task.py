@@ -22,6 +22,8 @@ from pex_gym.tasks.human_pose.scene import Values, select
 from pex_gym.tasks.human_pose.scoring import VISIBLE, Scorer
 from pex_gym.tasks.human_pose.sources import Sources, on_gpu
 from pex_gym.tasks.human_pose.stage import Posed, Stage
+from pex_gym.tasks.human_pose.twins.hotspots import Hotspots
+from pex_gym.tasks.human_pose.twins.scene import PhotographedScene
 from pex_gym.tasks.human_pose.wiring import Diagnosis, diagnose
 
 
@@ -129,6 +131,12 @@ class HumanPoseTask(Task):
         """A joint outside the crop counts whole, and a hidden one half."""
         flags = np.concatenate(self._in_parts(self.stage, self.stage.visibility, self.values(parameters, seeds)))
         return 1 - flags[:, self.scorer.body_rows].mean(axis=1) / VISIBLE
+
+    def hotspots(self, surveyed: np.ndarray, severities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not (isinstance(self.scene, PhotographedScene) and self.scene.angles and self.criterion == "2d"):
+            return super().hotspots(surveyed, severities, rng)
+        upright = self.target.spec.framing == "hips"
+        return Hotspots(self.scene, self.stage.body, upright).ranked(surveyed, severities, rng)
 
     def _in_parts[T](self, stage: Stage, work: Callable[[Posed, Values], T], values: Values) -> list[T]:
         """Pose a few scenes at a time, and do `work` on them."""

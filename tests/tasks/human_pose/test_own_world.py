@@ -15,6 +15,7 @@ from pex_gym.core.config import TaskConfig
 from pex_gym.datasets.people import by_name
 from pex_gym.datasets.reading import read_dataset
 from pex_gym.search.baseline import measure_baseline
+from pex_gym.search.confirmation import TRIALS
 from pex_gym.tasks.human_pose.studio import Studio
 from pex_gym.tasks.human_pose.twins import world
 from pex_gym.tasks.human_pose.twins.diagnosis import MENDED, Examiner
@@ -23,6 +24,10 @@ from pex_gym.workflows.explore import ExploreConfig, _session
 
 def scene_of(path, **options):
     return make_task(TaskConfig.create(scene=path, workers=1, **options))
+
+
+def cornered(images):
+    return np.ones((len(images), len(NAMES), 2))
 
 
 @pytest.fixture(autouse=True)
@@ -123,6 +128,34 @@ def _short_survey(monkeypatch):
     monkeypatch.setattr("pex_gym.workflows.examine.measure_baseline", lambda task, *_: measure_baseline(task, 20))
 
 
+def two_kinds():
+    """Return the labels of people who stand facing the camera, and of as many who crouch side-on."""
+    standing, _ = known_people(4, ["standing"], (-10, 10))
+    crouching, _ = known_people(4, ["crouching"], (80, 100))
+    return write_coco("set", replace(standing.concatenate([standing, crouching]), files=np.arange(8).astype(str)))
+
+
+def test_hotspots_are_where_errors_are_steadily_high_and_not_where_one_picture_was_worst(rng):
+    task = scene_of(two_kinds())
+
+    def side_on(latents):
+        return task.values(task.decode(latents), np.arange(len(latents)))["heading"][:, 0] > 45
+
+    surveyed = task.ordinary(rng, 200)
+    for weak in (True, False):
+        errors = np.where(side_on(surveyed) == weak, 150, 40) * rng.lognormal(0, 0.3, 200)
+        errors[np.flatnonzero(side_on(surveyed) != weak)[:8]] = 1000
+        assert (side_on(task.hotspots(surveyed, errors, rng)[:50]) == weak).all()
+    assert not len(scene_of("everyday").hotspots(surveyed, errors, rng))
+
+
+@pytest.mark.usefixtures("_short_survey")
+def test_an_examination_of_a_scene_of_labels_confirms_its_hotspots_before_it_searches():
+    target = pex_gym.Target(cornered, size=(64, 64), joints="coco-17", outputs="keypoints2d", framing="box")
+    summary = pex_gym.examine(target, scene=two_kinds(), agents=2, region="none", workers=1, skip_check=True)
+    assert len(summary["modes"]) == 2 and summary["queries_by_stage"]["search"] <= 2 * TRIALS
+
+
 @pytest.mark.usefixtures("_short_survey")
 def test_like_explains_a_real_weakness_and_blames_nothing_for_a_wrong_label(blazepose):
     def blind_to_magenta(images):
@@ -156,9 +189,6 @@ def test_like_explains_a_real_weakness_and_blames_nothing_for_a_wrong_label(blaz
 
 @pytest.mark.usefixtures("_short_survey")
 def test_like_grows_the_region_of_a_pose_that_fails_in_any_looks_and_shows_photographs_if_asked():
-    def cornered(images):
-        return np.ones((len(images), len(NAMES), 2))
-
     target = pex_gym.Target(cornered, size=(64, 64), joints="coco-17", outputs="keypoints2d", framing="box")
     labels = write_coco("set", *known_people(1, ["standing"]))
     small = {"region_options": {"queries": 100, "samples": 20}, "certificate_samples": 10}

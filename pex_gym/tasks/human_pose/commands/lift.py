@@ -6,20 +6,12 @@ from pex_gym.core.joints import LIMBS
 from pex_gym.core.metrics import bootstrap_interval
 from pex_gym.datasets.people import People, by_name
 from pex_gym.tasks.human_pose.commands.evaluation_records import Lift
-from pex_gym.tasks.human_pose.commands.real_neighbours import SavedPoses, standardised
+from pex_gym.tasks.human_pose.commands.real_neighbours import SavedPoses
+from pex_gym.tasks.human_pose.photographs import comparable
 
 NEIGHBOURS = 10
 _FAILING = 0.25  # a photograph fails if it is in this worst share
 _CONTROLS = 200
-_HIPS = [LIMBS.index("left_hip"), LIMBS.index("right_hip")]
-_SHOULDERS = [LIMBS.index("left_shoulder"), LIMBS.index("right_shoulder")]
-
-
-def _comparable(points: np.ndarray, upright: bool) -> np.ndarray:
-    """Return limb joints [N, 12, 2] as complex numbers, at one position and size, and perhaps with the trunk up."""
-    joints = standardised(points) @ np.array([1, 1j])
-    trunks = joints[:, _SHOULDERS].sum(axis=1) - joints[:, _HIPS].sum(axis=1)
-    return joints * np.exp(-1j * np.angle(trunks))[:, None] if upright else joints
 
 
 def _nearest(poses: np.ndarray, photographs: np.ndarray) -> np.ndarray:
@@ -45,10 +37,10 @@ def measure_lift(saved: SavedPoses, people: People, errors: np.ndarray, upright:
     count = len(saved.points2d)
     if usable.sum() <= 2 * NEIGHBOURS * count or not set(LIMBS) <= set(saved.names):
         return None
-    photographs = _comparable(points[usable], upright)
+    photographs = comparable(points[usable], upright)
     failing = errors[usable] >= np.quantile(errors[usable], 1 - _FAILING)
     modes, draws = (
-        _nearest(_comparable(by_name(poses, saved.names, LIMBS), upright), photographs)
+        _nearest(comparable(by_name(poses, saved.names, LIMBS), upright), photographs)
         for poses in (saved.points2d, saved.ordinary2d)
     )
     rng = np.random.default_rng(0)

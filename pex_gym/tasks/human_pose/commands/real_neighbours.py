@@ -12,6 +12,7 @@ from pex_gym.runs.folder import Run
 from pex_gym.runs.summary import read_summary
 from pex_gym.targets.pipeline import Arrays
 from pex_gym.tasks.human_pose.commands.evaluation_records import ModeNeighbours, NearModes, Neighbour, Scores
+from pex_gym.tasks.human_pose.photographs import standardised
 from pex_gym.tasks.human_pose.report import PoseProtocol
 
 _BODY_TO_CAMERA = np.array([1, -1, -1]) / 1000  # from a descriptor's axes and millimetres
@@ -45,12 +46,6 @@ def saved_poses(folder: Path) -> SavedPoses:
         return SavedPoses({mode.number: mode.description for mode in modes}, names, points2d, points3d, ordinary2d)
     except (KeyError, ValueError, IndexError, OSError) as error:
         raise PexError(f"{folder} is not a run with modes of searched human poses ({brief(error)}).") from error
-
-
-def standardised(points: np.ndarray) -> np.ndarray:
-    """Return poses [N, J, D] at one position and size."""
-    centred = points - points.mean(axis=1, keepdims=True)
-    return centred / np.sqrt(np.square(centred).sum(axis=2).mean(axis=1))[:, None, None]
 
 
 def near_modes(saved: SavedPoses, people: People, results: Arrays, count: int) -> NearModes:
