@@ -1,5 +1,6 @@
 """Stable-Baselines3 on our environments."""
 
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import torch
 from gymnasium.vector import AutoresetMode, VectorEnv
 from safetensors.torch import save
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
@@ -69,6 +71,13 @@ class Sb3VecEnv(VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
+def without_log_folder[A: BaseAlgorithm](model: A) -> A:
+    """Keep `learn` from leaving an empty folder in the temporary directory, as the library's own logger does."""
+    if not model.tensorboard_log:
+        model.set_logger(Logger(None, [HumanOutputFormat(sys.stdout)] if model.verbose else []))
+    return model
+
+
 def make_model(name: str, env: Sb3VecEnv, seed: int, hyperparameters: dict[str, Any]) -> BaseAlgorithm:
     """Build an algorithm. The library's defaults suit millions of steps in one env; ours, thousands in several."""
     count, ones = env.num_envs, np.ones(env.action_space.shape or ())
@@ -91,9 +100,10 @@ def make_model(name: str, env: Sb3VecEnv, seed: int, hyperparameters: dict[str, 
     }
     options = {"gamma": 0.9, "policy_kwargs": {"net_arch": [64, 64]}} | defaults[name] | hyperparameters
     try:
-        return getattr(stable_baselines3, name.upper())("MlpPolicy", env, seed=seed, device="cpu", **options)
+        model = getattr(stable_baselines3, name.upper())("MlpPolicy", env, seed=seed, device="cpu", **options)
     except (TypeError, AssertionError) as error:
         raise PexError(f"{name} refused its hyperparameters ({brief(error)}).") from error
+    return without_log_folder(model)
 
 
 def load_model(
@@ -106,9 +116,10 @@ def load_model(
             wrapped = normalised = VecNormalize.load(str(statistics), env)
             normalised.training = train
         options = {"tensorboard_log": None, "verbose": 0} | hyperparameters
-        return getattr(stable_baselines3, name.upper()).load(path, wrapped, device="cpu", **options)
+        model = getattr(stable_baselines3, name.upper()).load(path, wrapped, device="cpu", **options)
     except Exception as error:
         raise PexError(f"cannot load {path} as a {name} policy of this environment ({brief(error)}).") from error
+    return without_log_folder(model)
 
 
 def play(model: BaseAlgorithm, train: bool, on_step: Callable[[list[dict[str, Any]]], None]) -> None:

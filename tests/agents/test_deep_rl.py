@@ -1,5 +1,6 @@
 """Policies that users of Stable-Baselines3 bring, and take away."""
 
+import tempfile
 from pathlib import Path
 
 import gymnasium
@@ -51,3 +52,10 @@ def test_each_seed_saves_a_policy_of_its_own():
     files = sorted(Path().glob("*.safetensors"))
     assert [file.stem for file in files] == ["p-2", "p-3", "p"]
     assert len(np.unique([file.read_bytes() for file in files])) == 3
+
+
+def test_learning_leaves_nothing_in_the_temporary_directory(saved, analytic, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for options in ({}, {"load": "policy.zip", "trust": True}):
+        Search(analytic, 90, 50, 0).play(make_agent("search", "ppo", options)[1])
+    assert not list(tmp_path.glob("SB3-*"))
