@@ -24,7 +24,8 @@ class Space:
         """Return the nearest points in the box. Periodic coordinates wrap around."""
         if self.periodic:
             beyond = ~self.without(self.periodic) & ((points < self.low) | (points > self.high))
-            points = np.where(beyond, self.low + (points - self.low) % (self.high - self.low), points)
+            if beyond.any():
+                points = np.where(beyond, self.low + (points - self.low) % (self.high - self.low), points)
         return np.clip(points, self.low, self.high)
 
     def uniform(self, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -39,4 +40,6 @@ class Space:
 
     def without(self, coordinates: tuple[int, ...]) -> np.ndarray:
         """Return a mask [d] of the other coordinates."""
-        return ~np.isin(np.arange(self.size), coordinates)
+        mask = np.ones(self.size, bool)
+        mask[list(coordinates)] = False
+        return mask

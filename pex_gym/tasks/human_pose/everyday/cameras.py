@@ -16,6 +16,8 @@ LOWEST = 0.05  #: metres between the camera and the floor
 _FARTHEST = 25.0  # of a camera whose distance follows from the framing
 _REACH = 0.17  # metres from a keypoint to the outline, as from a wrist to the fingertips
 _LEAST_CUT_FILL = 0.7  # a picture cuts a person off because it has no room to spare
+_NEXT = np.array([1, 2, 0])  # of each axis
+_LAST = np.array([2, 0, 1])
 # Where the picture's edge cuts the body, from the hips (0) to the shoulders (1).
 _CUTS = {UPPER_BODY: (-0.3, 0.55), LEGS: (0.0, 0.45)}
 
@@ -54,7 +56,7 @@ def orientations(heading: np.ndarray, elevation: np.ndarray, roll: np.ndarray) -
     heading, elevation, roll = np.radians([heading, elevation, roll])[..., None]
     backward = np.hstack([np.sin(heading) * np.cos(elevation), np.sin(elevation), np.cos(heading) * np.cos(elevation)])
     right = np.hstack([np.cos(heading), np.zeros_like(heading), -np.sin(heading)])
-    down = np.cross(right, backward)
+    down = right[:, _NEXT] * backward[:, _LAST] - right[:, _LAST] * backward[:, _NEXT]  # np.cross is slow on few rows
     rolled = [np.cos(roll) * right + np.sin(roll) * down, np.cos(roll) * down - np.sin(roll) * right]
     return np.stack([*rolled, -backward], axis=1)
 
