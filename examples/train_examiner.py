@@ -15,16 +15,19 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecMonitor
 from torch import nn
 
-from pex_gym.agents.sb3 import Sb3VecEnv
+from pex_gym.agents.sb3 import Sb3VecEnv, without_log_folder
 from pex_gym.envs.discovery.notebook import FEATURES, TOTALS
 
-PRICE = 0.025  # of a query, in modes
+BUDGET = 1000
 REACH = 20.0  # of a rating. SB3 clips actions to their space, which in [-1, 1] would make most of them tie.
-GAINS = torch.tensor([0.3, 1, 2, 0.3, 0.3, 0.7, 1, 2, 3, 2, 0.5, 1, 1, 1])  # levels vary less than distances do
+GAINS = torch.tensor([0.3, 1, 1, 0.3, 0.3, 0.5, 0.5, 3, 3, 1, 0.3, 1, 1, 1])  # levels vary less than distances do
 
 
 class Priced(VecEnvWrapper):
-    """Charges for queries when they are spent. Every episode spends its budget, so the best policy stays the same."""
+    """Charges for each query what the episode's queries have earned so far, as average-reward learning does.
+
+    Otherwise a wasted query costs nothing until the budget ends, which is too late for PPO to see why.
+    """
 
     def __init__(self, envs):
         super().__init__(envs, action_space=gymnasium.spaces.Box(-REACH, REACH, envs.action_space.shape))
@@ -37,7 +40,8 @@ class Priced(VecEnvWrapper):
 
     def step_wait(self):
         observations, rewards, dones, infos = self.venv.step_wait()
-        return observations, rewards - PRICE * np.array([info["queries"] for info in infos]), dones, infos
+        costs = [info["queries"] * (info["modes"] + 1) / (BUDGET - info["remaining"] + 40) for info in infos]
+        return observations, rewards - np.array(costs), dones, infos
 
 
 def mlp(outputs):
@@ -53,7 +57,7 @@ class PerCandidate(nn.Module):
         super().__init__()
         self.latent_dim_pi = candidates
         self.actor = mlp(1)
-        self.actor[-1].bias.data[:] = -1.2  # at 0, half of all candidates would go to confirmation
+        self.actor[-1].bias.data[:] = -0.8  # at 0, half of all candidates would go to confirmation
         self.critic = mlp(self.latent_dim_vf)
 
     def rows(self, observations):
@@ -82,24 +86,24 @@ class Policy(ActorCriticPolicy):
 
 def train(steps, save=None, envs=8, seed=0):
     torch.set_num_threads(1)
-    vector = gymnasium.make_vec("FailureDiscovery-v0", envs, autoreset_mode="SameStep")
+    vector = gymnasium.make_vec("FailureDiscovery-v0", envs, autoreset_mode="SameStep", budget=BUDGET)
     model = PPO(
         Policy,
         Priced(VecMonitor(Sb3VecEnv(vector))),
         learning_rate=lambda left: 1e-2 * max(left, 0.1),
-        n_steps=16,
-        batch_size=64,
+        n_steps=32,
+        batch_size=128,
         n_epochs=6,
-        gamma=0.7,
-        gae_lambda=0.7,
-        clip_range=0.6,
-        policy_kwargs={"ortho_init": False, "log_std_init": -0.5},
+        gamma=0.8,
+        gae_lambda=0.5,
+        clip_range=0.4,
+        policy_kwargs={"ortho_init": False, "log_std_init": -1.0},
         stats_window_size=30,
         seed=seed,
         device="cpu",
         verbose=1,
     )
-    model.learn(steps, log_interval=8)
+    without_log_folder(model).learn(steps, log_interval=4)
     if save:
         weights = model.policy.mlp_extractor.actor.state_dict()
         save_file(weights | {"0.weight": weights["0.weight"] * GAINS}, save)
@@ -108,7 +112,7 @@ def train(steps, save=None, envs=8, seed=0):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=8192)
+    parser.add_argument("--steps", type=int, default=12288)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--save", help="a .safetensors file")
     train(**vars(parser.parse_args()))

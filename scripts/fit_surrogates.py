@@ -1,7 +1,9 @@
 """Fit the surrogates of one scene to real queries, and measure their fidelity on fresh ones.
 
-python scripts/fit_surrogates.py everyday blazepose-lite blazepose-full movenet-lightning=lightning.toml
+python scripts/fit_surrogates.py everyday blazepose-lite blazepose-full posenet=posenet.toml \\
+    movenet-lightning=lightning.toml
 
+In the everyday scene it also breeds atlases: distinct cases that the training families, or one of them, do worst on.
 Queries are kept in --queries, so a second run only fits. The suite's files are frozen: other ones make a new version.
 """
 
@@ -19,15 +21,21 @@ from pex_gym.compute.mlp import Mlp
 from pex_gym.compute.placement import make_task
 from pex_gym.core.config import TaskConfig
 from pex_gym.core.task import draw_seeds
+from pex_gym.envs.breeding import Cases, apart, breed
 from pex_gym.search.baseline import measure_baseline
 from pex_gym.search.sampling import draw_valid
 from pex_gym.search.search import Search
-from pex_gym.tasks.human_pose.suite.surrogate import LEVELS, simulator
+from pex_gym.tasks.human_pose.suite.experience import FAMILIES, LEVELS, log_errors
+from pex_gym.tasks.human_pose.suite.surrogate import THRESHOLDS, simulator
 
 BROODS = 3
 BROOD = 300
 HELD_OUT = 200
 VALIDITY_CASES = 18_000
+ATLAS = 1500
+ATLAS_ROUNDS = 2
+ATLAS_QUERIES = 600  # of each model, in each round
+GENERATIONS = 12
 
 
 def mutated(search, parents):
@@ -116,7 +124,7 @@ def fit_errors(task, queries):
     valid = queries["errors"] > 0
     parameters = queries["parameters"][valid]
     points = task.describe(np.vstack([parameters, task.anatomy.mirror(parameters)]))
-    state = fit(points, np.tile(np.log(queries["errors"][valid]), 2), len(LEVELS), pinball, noise=0.25, steps=800)
+    state = fit(points, np.tile(np.log(queries["errors"][valid]), 2), len(LEVELS), pinball, noise=0.25, steps=1200)
     both = (queries["repeats"] > 0).all(axis=0)
     first, second = queries["repeats"][:, both]
     quantiles = np.exp(np.sort(Mlp.read(state)(task.describe(queries["fresh"][both]))))
@@ -141,6 +149,35 @@ def fit_validity(cases):
     return state, {"accuracy": np.mean(said == valid[held]), "share_valid": valid[held].mean()}
 
 
+def bred_atlas(task, states, families, latents, seed):
+    """Evolve `latents` into distinct, possible cases, those that `families` fail most surely first."""
+    search = Search(task, 1, 1, seed)
+    networks = [[Mlp.read(states[model]) for model in FAMILIES[family]] for family in families]
+
+    def judged(latents, least):
+        cases = Cases.of(search, task.search_space.clip(latents).astype(np.float16).astype(float))
+        margins = log_errors(networks, cases.points) - np.log(THRESHOLDS["everyday"])
+        cases = cases.valued(np.tanh(3 * margins).mean(axis=(1, 2)))
+        cases = cases[cases.values > least].best(ATLAS)
+        return cases[task.valid(cases.parameters, draw_seeds(search.rng, len(cases)))]
+
+    atlas = judged(np.vstack([latents, search.scatter(1000)]), -1)
+    for _ in range(GENERATIONS):
+        images = task.anatomy.encode(task.anatomy.mirror(atlas.parameters[: ATLAS // 5]))
+        children = judged(np.vstack([images, breed(search, atlas, 3000, 0.3, far=True)]), atlas.values.min())
+        atlas = apart(search, (atlas + children).best(2 * ATLAS), ATLAS)
+    return atlas.latents.astype(np.float16)
+
+
+def gather_atlas(config, atlas, seed):
+    """A network is least sure where it is extreme, so query the cases that were bred on it."""
+    task = make_task(config)
+    search = Search(task, 1, 10**6, seed)
+    chances = 1 / (np.arange(len(atlas)) + 200)
+    latents = search.rng.choice(atlas, ATLAS_QUERIES, replace=False, p=chances / chances.sum())
+    return {"parameters": task.decode(latents), "errors": search.evaluate(latents).severity}
+
+
 def kept(path, compute):
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -158,17 +195,35 @@ def main():
     options = parser.parse_args()
     scene = options.scene
     task = simulator(scene)
-    queries = {}
-    for model in options.models:
-        name, _, target = model.partition("=")
-        real = TaskConfig.create(
+    configs = {
+        name: TaskConfig.create(
             target=target or name, scene=scene, criterion="2d", baseline_samples=1000, workers=options.workers
         )
-        path = options.queries / f"{scene}-{name}.safetensors"
-        queries[name] = kept(path, lambda real=real: gather(real))
-    cases = kept(options.queries / f"{scene}-valid.safetensors", lambda: gather_validity(task))
-    fits = {"valid": fit_validity(cases)} | {name: fit_errors(task, own) for name, own in queries.items()}
+        for name, _, target in (model.partition("=") for model in options.models)
+    }
+
+    def stored(name, compute, *arguments):
+        return kept(options.queries / f"{scene}-{name}.safetensors", lambda: compute(*arguments))
+
+    def improved(atlas, seed):
+        states = {model: fit_errors(task, queries[model])[0] for family in FAMILIES.values() for model in family}
+        return {"atlas": bred_atlas(task, states, FAMILIES, atlas, seed)}
+
+    queries = {name: stored(name, gather, config) for name, config in configs.items()}
+    if scene == "everyday":
+        atlas = stored("atlas-0", improved, task.neutral[None], 0)["atlas"]
+        for turn in range(ATLAS_ROUNDS):
+            for name, config in configs.items():
+                more = stored(f"{name}-{turn}", gather_atlas, config, atlas.astype(float), turn)
+                queries[name] |= {key: np.concatenate([queries[name][key], more[key]]) for key in more}
+            atlas = stored(f"atlas-{turn + 1}", improved, atlas, turn + 1)["atlas"]
+    fits = {"valid": fit_validity(stored("valid", gather_validity, task))}
+    fits |= {name: fit_errors(task, own) for name, own in queries.items()}
     arrays = {f"{name}/{key}": value for name, (state, _) in fits.items() for key, value in state.items()}
+    if scene == "everyday":
+        states = {name: state for name, (state, _) in fits.items()}
+        arrays[f"atlas/{'+'.join(FAMILIES)}"] = atlas
+        arrays |= {f"atlas/{name}": bred_atlas(task, states, [name], task.neutral[None], 0) for name in FAMILIES}
     fidelity = {name: {key: round(float(value), 3) for key, value in own.items()} for name, (_, own) in fits.items()}
     save_file(arrays, options.out / f"{scene}.safetensors", {"fidelity": json.dumps(fidelity)})
     print(json.dumps(fidelity, indent=1))

@@ -30,7 +30,7 @@ class CandidatePolicy:
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         candidates = observation[:-TOTALS].reshape(-1, FEATURES)
         ratings = self._network(np.hstack([candidates, np.tile(observation[-TOTALS:], (len(candidates), 1))]))[:, 0]
-        return ratings / (1 + np.abs(ratings))
+        return np.where(candidates[:, 0] > 0, ratings / (1 + np.abs(ratings)), -1)
 
 
 class Learned(Searcher):
@@ -38,7 +38,10 @@ class Learned(Searcher):
 
     candidates: int = Field(128, ge=8, le=1024)
     """Offered at each step. More cost time, but no queries."""
+    batch: int = Field(2, ge=1)
+    """The most that a step confirms. Among many candidates the policy would stake the budget on its first belief."""
     probes: int = Field(8, ge=1, le=1024)
+    """A step that spends fewer queries on confirmations spends the rest on single ones."""
     load: Path | None = None
     """Another such policy, as a .safetensors file."""
 
@@ -47,4 +50,7 @@ class Learned(Searcher):
         env = DiscoveryEnv(search=search, candidates=self.candidates, probes=self.probes)
         observation, _ = env.reset(seed=search.seed)
         while True:
-            observation = env.step(policy(observation))[0]
+            action = policy(observation)
+            rest = np.argsort(-action, kind="stable")[self.batch :]
+            action[rest] = (action[rest] - 1) / 2  # below 0, and in the same order
+            observation = env.step(action)[0]

@@ -75,6 +75,15 @@ class Anatomy:
     encode: Callable[[np.ndarray], np.ndarray]  #: from parameters to latents that decode to nearly the same
 
 
+@dataclass(frozen=True, eq=False)
+class Experience:
+    """Where other models have failed. A searcher may use it, at no cost in queries."""
+
+    atlas: np.ndarray  #: [N, d]; the latents of distinct cases, those that they did worst on first
+    #: From descriptors to equally likely logarithms of the severity [B, families of models, K].
+    log_severities: Callable[[np.ndarray], np.ndarray]
+
+
 def rises(
     old: Mapping[str, float], new: Mapping[str, float], max_rise: float, *keys: str, slack: float = 1e-6
 ) -> list[str]:
@@ -104,6 +113,7 @@ class Task(ABC):
     neutral: np.ndarray  #: the latent of the most ordinary case
     factors: Mapping[str, tuple[slice, slice]] = {}  #: where each searched factor lies in a latent, and in parameters
     anatomy: Anatomy | None = None
+    experience: Experience | None = None
     #: Latents of fixed, easy cases. A task that has them uses them as its baseline, and keeps its least threshold.
     reference: np.ndarray | None = None
     concurrency: int = (

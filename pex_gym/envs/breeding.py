@@ -1,6 +1,6 @@
 """Imagine new cases from those that a model did worst on. It costs no query."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,14 @@ class Cases:
     parameters: np.ndarray
     points: np.ndarray
     values: np.ndarray
+    trials: np.ndarray  #: the queries that a value is the mean of
+    priors: np.ndarray  #: [N, families]: what other models lead one to expect
 
     @classmethod
     def of(cls, search: Search, latents: np.ndarray) -> Cases:
         parameters = search.task.decode(latents)
-        return cls(latents, parameters, search.task.describe(parameters), np.zeros(len(latents)))
+        zeros = np.zeros(len(latents))
+        return cls(latents, parameters, search.task.describe(parameters), zeros, zeros, np.zeros((len(latents), 0)))
 
     def __add__(self, other: Cases) -> Cases:
         return Cases(*(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -35,15 +38,10 @@ class Cases:
         return len(self.values)
 
     def valued(self, values: np.ndarray) -> Cases:
-        return Cases(self.latents, self.parameters, self.points, values)
+        return replace(self, values=values)
 
     def best(self, count: int) -> Cases:
         return self[np.argsort(-self.values, kind="stable")[:count]]
-
-    def remembered(self, count: int) -> Cases:
-        """Return the newest and the best, `count` in all, so that a round's cost stays fixed."""
-        recent = np.arange(len(self))[::-1] < count // 2
-        return self[np.sort(np.argsort(np.where(recent, -np.inf, -self.values), kind="stable")[:count])]
 
     def with_mirror_images(self, search: Search) -> Cases:
         """Add the mirror images, if the task has them. Each is taken to have its original's value."""
@@ -51,7 +49,20 @@ class Cases:
         if not (anatomy and len(self)):
             return self
         images = anatomy.mirror(self.parameters)
-        return self + Cases(anatomy.encode(images), images, search.task.describe(images), self.values)
+        return self + replace(
+            self, latents=anatomy.encode(images), parameters=images, points=search.task.describe(images)
+        )
+
+
+def apart(search: Search, cases: Cases, count: int, spacing: float = 1) -> Cases:
+    """Return the first `count` of `cases` that are `spacing` merging distances from each other."""
+    task = search.task
+    chosen: list[int] = []
+    free = np.ones(len(cases), bool)
+    while len(chosen) < count and free.any():
+        chosen.append(int(free.argmax()))
+        free[free] = task.distance(cases.points[chosen[-1:]], cases.points[free])[0] > spacing * task.merge_distance
+    return cases[chosen]
 
 
 def breed(search: Search, parents: Cases, count: int, crossing: float, far: bool) -> np.ndarray:

@@ -7,29 +7,35 @@ _SCALES = (0.5, 1.0, 2.0)
 _NOISES = (0.03, 0.15)
 
 
-def _matern(squared: np.ndarray) -> np.ndarray:
-    root = np.sqrt(3 * np.maximum(squared, 0))
+def _matern(squared: np.ndarray, length: float) -> np.ndarray:
+    root = np.sqrt(np.maximum(squared, 0) * np.float32(3 / length**2))
     return (1 + root) * np.exp(-root)
 
 
 class GaussianProcess:
-    """Fitted to `values` [N] at `points` [N, D].
+    """Fitted to `values` [N] at `points` [N, D], which were measured with `variances` [N].
 
     Its length scale and noise are the best of a few by leave-one-out error, unless `settings` gives them.
     """
 
-    def __init__(self, points: np.ndarray, values: np.ndarray, settings: tuple[float, float] | None = None) -> None:
+    def __init__(
+        self,
+        points: np.ndarray,
+        values: np.ndarray,
+        settings: tuple[float, float] | None = None,
+        variances: np.ndarray | float = 0.0,
+    ) -> None:
         self._centre = points.mean(axis=0)
         self._mean = values.mean()
-        self._spread = values.std() + 1e-9
+        self._spread = np.sqrt(max(values.var() - np.mean(variances), np.mean(variances) / 3)) + 1e-9
         self._points = (points - self._centre).astype(np.float32)
         targets = (values - self._mean) / self._spread
-        squared = self._squared(points).astype(float)
+        squared = self._squared(points)
 
         def factor(length: float, noise: float) -> tuple[np.ndarray, bool]:
-            return cho_factor(
-                _matern(squared / length**2) + noise * np.eye(len(points)), lower=True, check_finite=False
-            )
+            covariance = _matern(squared, length).astype(float)
+            covariance[np.diag_indices(len(points))] += noise + variances / self._spread**2
+            return cho_factor(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
         def left_out_error(option: tuple[float, float]) -> float:
             inverse = cho_solve(factor(*option), np.eye(len(points)), check_finite=False)
@@ -47,12 +53,10 @@ class GaussianProcess:
         points = (points - self._centre).astype(np.float32)
         return (points**2).sum(axis=1)[:, None] + (self._points**2).sum(axis=1) - 2 * points @ self._points.T
 
-    def mean(self, points: np.ndarray) -> np.ndarray:
-        """Return the predicted values."""
-        return self._mean + self._spread * _matern(self._squared(points) / self.settings[0] ** 2) @ self._weights
-
-    def deviation(self, points: np.ndarray) -> np.ndarray:
-        """Return the standard deviations of those predictions."""
-        links = _matern(self._squared(points) / self.settings[0] ** 2)
+    def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the predicted values, and their standard deviations."""
+        links = _matern(self._squared(points), self.settings[0])
         explained = (solve_triangular(self._factor[0], links.T, lower=True, check_finite=False) ** 2).sum(axis=0)
-        return self._spread * self._amplitude * np.sqrt(np.maximum(1 + self.settings[1] - explained, 1e-6)) + 1e-9
+        unexplained = np.maximum(1 + self.settings[1] - explained, 1e-6)
+        mean = self._mean + self._spread * links @ self._weights
+        return mean, self._spread * self._amplitude * np.sqrt(unexplained) + 1e-9

@@ -1,7 +1,7 @@
 """The rules that every searcher plays by: one budget, one way to confirm a failure, one way to count modes."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,16 @@ class _Budgeted(TaskView):
         self.worst = 0.0  #: the highest severity so far
         self.history: list[float] = []  #: the severity of each query
         self.labels: dict[bytes, int] = {}  #: by parameters, if the task has labels
+        self._transcript: list[tuple[np.ndarray, np.ndarray]] | None = None
+
+    @contextlib.contextmanager
+    def transcript(self) -> Iterator[list[tuple[np.ndarray, np.ndarray]]]:
+        """Collect the parameters and severities of each batch of queries that is made meanwhile."""
+        self._transcript = []
+        try:
+            yield self._transcript
+        finally:
+            self._transcript = None
 
     def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
         self._tries += len(parameters)
@@ -34,6 +44,8 @@ class _Budgeted(TaskView):
             raise SearchOver
         outcome = self.inner.evaluate(parameters, seeds)
         self.history += outcome.severity[outcome.valid].tolist()
+        if self._transcript is not None:
+            self._transcript.append((parameters[outcome.valid], outcome.severity[outcome.valid]))
         self.worst = max(self.worst, float(outcome.severity.max()))
         if outcome.label is not None:
             self.labels.update(zip(map(np.ndarray.tobytes, parameters), outcome.label.tolist(), strict=True))

@@ -48,7 +48,7 @@ class BenchmarkConfig(RunConfig):
     """KEY=VALUE for every searcher."""
     region_options: dict[str, Any] = Field(default_factory=dict)
     """KEY=VALUE for every grower."""
-    budget: int = Field(4000, ge=20, le=10**9)
+    budget: int = Field(1000, ge=20, le=10**9)
     """Queries for each run of a searcher, confirmation included."""
     seeds: int = Field(5, ge=1, le=1000)
     """Runs of each, with seeds that count up from --seed. For growers, one mode a seed."""

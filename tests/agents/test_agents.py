@@ -39,8 +39,15 @@ def test_the_policys_step_is_adam_on_the_reinforce_loss(rng):
 def test_the_surrogate_predicts_a_smooth_function_and_knows_where_it_cannot(rng):
     points, tests = rng.uniform(-1, 1, (200, 3)), rng.uniform(-1, 1, (50, 3))
     model = GaussianProcess(points, np.sin(2 * points).sum(axis=1))
-    assert np.abs(model.mean(tests) - np.sin(2 * tests).sum(axis=1)).mean() < 0.08
-    assert model.deviation(tests + 5).min() > 2 * model.deviation(tests).max()
+    assert np.abs(model.predict(tests)[0] - np.sin(2 * tests).sum(axis=1)).mean() < 0.08
+    assert model.predict(tests + 5)[1].min() > 2 * model.predict(tests)[1].max()
+
+
+def test_the_surrogate_discounts_a_noisy_measurement():
+    points = np.linspace(0, 1, 21)[:, None]
+    values = np.sin(6 * points[:, 0]) + 3 * (np.arange(21) == 10)
+    told, untold = (GaussianProcess(points, values, (0.2, 0.03), own * (np.arange(21) == 10)) for own in (9, 0))
+    assert abs(told.predict(points[[10]])[0] - np.sin(3)) < 0.1 < 1 < untold.predict(points[[10]])[0] - np.sin(3)
 
 
 @pytest.mark.parametrize("name", sorted(SEARCHERS.keys() - {"zrs", "fd", "gradient"}))

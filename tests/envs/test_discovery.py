@@ -21,9 +21,16 @@ from pex_gym import PexError
 from pex_gym.agents.blackbox import RandomSearch
 from pex_gym.agents.learned import CandidatePolicy, Learned
 from pex_gym.agents.registry import make_agent
+from pex_gym.compute.placement import make_task
+from pex_gym.core.config import TaskConfig
+from pex_gym.envs.breeding import Cases
 from pex_gym.envs.discovery.forms import DiscoveryEnv
 from pex_gym.envs.discovery.notebook import FEATURES, TOTALS
+from pex_gym.envs.evidence import Evidence
+from pex_gym.envs.ranked import ranked_search
 from pex_gym.io.cache import file_hash
+from pex_gym.tasks.analytic.task import CENTRES
+from pex_gym.tasks.human_pose.suite.experience import experience_of
 from pex_gym.tasks.human_pose.suite.split import SPLITS, Suite
 
 ID = "FailureDiscovery-v0"
@@ -61,12 +68,13 @@ def test_the_return_counts_modes_200_mm_apart_within_the_budget():
 
 
 def test_an_action_confirms_those_above_zero_and_probes_the_next():
-    env = DiscoveryEnv(task="analytic", threshold=1, probes=3)  # everything fails, so a confirmation takes 8 queries
+    env = DiscoveryEnv(task="analytic", threshold=1, probes=19)  # everything fails, so a confirmation takes 8 queries
     env.reset(seed=0)
     observation, reward, *_, info = env.step(np.r_[1, 0.5, -np.ones(30)])
     assert (reward, info["queries"]) == (2, 2 * 8 + 3)
     rows = observation[:-TOTALS].reshape(-1, FEATURES)
     assert (rows[:, 2] > 0).sum() == (rows[:, 1] > 0).sum() == 3
+    assert env.step(np.r_[1, 1, 1, -np.ones(29)])[-1]["queries"] == 3 * 8
 
 
 def test_the_vector_env_equals_gymnasiums_own_over_whole_episodes(rng):
@@ -102,8 +110,38 @@ def test_a_policys_return_is_its_figure_on_the_leaderboard():
     env = DiscoveryEnv(**options)
     total = play(env, CandidatePolicy(), 0)[0]
     seed = env.core.notebooks[0].search.seed
-    (standing,) = pex_gym.benchmark(**options, search=[Learned(candidates=32)], seed=seed, seeds=1)["results"].values()
+    (standing,) = pex_gym.benchmark(
+        **options, search=[Learned(candidates=32, batch=32, probes=16)], seed=seed, seeds=1
+    )["results"].values()
     assert total == standing["distinct_modes"] > 0
+
+
+def test_a_confirmation_teaches_each_case_its_own_level(analytic):
+    evidence = Evidence(pex_gym.Search(analytic, 90, 100, 0), (-9, 9))
+    cases = Cases.of(evidence.search, np.array([-np.ones(8), CENTRES[0], CENTRES[0] + 0.1]))
+    found = evidence.confirm(cases)
+    assert found.trials.tolist() == [3, 8, 0]
+    truth = np.log(analytic.evaluate(cases.parameters[:2], [0, 0]).severity / 90)
+    np.testing.assert_allclose(found.values[:2], truth, atol=0.05)
+    assert evidence.rejected.tolist() == cases.points[:1].tolist()
+
+
+def test_a_surrogate_has_the_experience_of_other_families_only(rng):
+    for split, families in (("train", 1), ("test", 2)):
+        task = _of_the_first_model(Suite(split, 0), rng)[0].task
+        cases = task.decode(task.ordinary(rng, 300))
+        others = task.experience.log_severities(task.describe(cases))
+        assert others.shape == (300, families, 10)
+    blazepose = _of_the_first_model(Suite("train", 0), rng)[0].task
+    assert np.array_equal(blazepose.experience.atlas, experience_of(["posenet"]).atlas)
+    assert not make_task(TaskConfig.create(task="surrogate", scene="paper")).experience
+
+
+def test_learned_outdoes_the_list_that_it_starts_from_where_that_misleads():
+    task = make_task(TaskConfig.create(task="surrogate", target="blazepose-lite"))
+    searchers = Learned(candidates=64), runpy.run_path(str(ROOT / "benchmarks" / "memorised.py"))["MemorisedList"]()
+    ours, memorised = (len(ranked_search(task, 250, 1000, 0).play(searcher).modes) for searcher in searchers)
+    assert ours > 1.5 * memorised > 0
 
 
 def test_any_searcher_can_spend_the_rest_of_an_episode():
@@ -113,6 +151,8 @@ def test_any_searcher_can_spend_the_rest_of_an_episode():
     search = env.core.notebooks[0].search
     assert env.play(RandomSearch()) == len(search.modes) > 0
     assert 0 <= search.remaining < 10
+    with pytest.raises(PexError, match="play takes a searcher"):
+        env.play("random")
 
 
 def test_no_family_is_in_both_splits_and_only_training_is_perturbed(rng):
@@ -151,7 +191,9 @@ def test_the_example_saves_the_policy_that_it_trained():
     model = runpy.run_path(str(ROOT / "examples" / "train_examiner.py"))["train"](steps=1, save="p.safetensors", envs=4)
     observation = gymnasium.make(ID).reset(seed=0)[0]
     ratings = model.predict(observation, deterministic=True)[0]
-    np.testing.assert_allclose(CandidatePolicy("p.safetensors")(observation), ratings / (1 + abs(ratings)), atol=1e-5)
+    live = observation[:-TOTALS:FEATURES] > 0
+    saved = CandidatePolicy("p.safetensors")(observation)
+    np.testing.assert_allclose(saved[live], (ratings / (1 + abs(ratings)))[live], atol=1e-5)
 
 
 def test_mistakes_are_explained():
@@ -168,7 +210,7 @@ def test_mistakes_are_explained():
 
 def test_the_surrogates_are_frozen():
     files = sorted((ROOT / "pex_gym" / "tasks" / "human_pose" / "suite").glob("*.safetensors"))
-    assert [file_hash(file)[:12] for file in files] == ["2b747f05cead", "7b91c5fce350"]
+    assert [file_hash(file)[:12] for file in files] == ["f6c7595df5c7", "7b91c5fce350"]
 
 
 def test_a_library_searcher_can_learn_in_this_env(analytic):

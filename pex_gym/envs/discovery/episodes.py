@@ -15,6 +15,7 @@ from pex_gym.compute.placement import make_task
 from pex_gym.core.errors import PexError
 from pex_gym.core.plugins import import_object
 from pex_gym.core.task import Columns, Task
+from pex_gym.envs.breeding import Cases
 from pex_gym.envs.config import EnvConfig
 from pex_gym.envs.core import Core, Step, checked_rows
 from pex_gym.envs.discovery.notebook import BOUND, FEATURES, TOTALS, Notebook, Slate
@@ -34,7 +35,7 @@ class DiscoveryEnvConfig(EnvConfig):
     perturbation: float | None = Field(None, ge=0, le=1)
     budget: int = Field(1000, ge=20, le=10**6)
     candidates: int = Field(32, ge=8, le=1024)
-    probes: int = Field(8, ge=1, le=1024)
+    probes: int = Field(16, ge=1, le=1024)
     search: Search | None = None
     suite: str | None = None
 
@@ -105,18 +106,18 @@ class Episodes(Core):
         rewards = np.zeros(len(agents))
         spent = np.zeros(len(agents), int)
         ended: list[Search] = []
-        kept = {}
+        left = {}
         with _thread_pools().limit(limits=1, user_api="blas"):
             for row, agent in enumerate(agents.tolist()):
                 search = self.notebooks[agent].search
                 modes = len(search.modes)
                 queries = search.task.queries
                 with self._noting_the_end(search, ended):
-                    kept[agent] = self.notebooks[agent].act(self._slates[agent], actions[row], self.config.probes)
+                    left[agent] = self.notebooks[agent].act(self._slates[agent], actions[row], self.config.probes)
                 rewards[row] = len(search.modes) - modes
                 spent[row] = search.task.queries - queries
             for agent in agents.tolist():
-                self._offer(agent, kept.get(agent))
+                self._offer(agent, left.get(agent))
         self._steps[agents] += 1
         terminated = np.array([self.notebooks[agent].search in ended for agent in agents.tolist()])
         return Step(rewards, terminated, self._steps[agents] >= self.time_limit, self._info(agents, spent))
@@ -133,9 +134,9 @@ class Episodes(Core):
                 raise
             ended.append(search)
 
-    def _offer(self, agent: int, kept: Slate | None) -> None:
+    def _offer(self, agent: int, left: Cases | None) -> None:
         notebook = self.notebooks[agent]
-        self._slates[agent] = slate = notebook.offer(self.config.candidates, kept)
+        self._slates[agent] = slate = notebook.offer(self.config.candidates, left)
         self._observations[agent] = np.concatenate([slate.features.ravel(), notebook.totals()])
 
     def _info(self, agents: np.ndarray, spent: np.ndarray) -> Columns:

@@ -14,7 +14,9 @@ class DiscoveryEnv(SingleFacade[Episodes]):
     """Find as many distinct failures of an unknown model as a budget of queries allows.
 
     An episode is one examination, of a model and a scene drawn from a suite. Each step offers K candidates, in random
-    order: draws from the scene, mirror images and children of the worst cases so far, and the best of those probed.
+    order: draws from the scene, mirror images and children of the worst cases so far, and the most hopeful of those
+    left over and of an atlas of cases that other families of models fail. Only the everyday scene has an atlas and
+    priors; elsewhere a prior is 0.
 
     ## Observation Space
     10 K + 4 values in [-3, 3]. A level is the logarithm of an error over the threshold, and distances are in merging
@@ -25,22 +27,23 @@ class DiscoveryEnv(SingleFacade[Episodes]):
     | 0 | 1 |
     | 1, 2 | The logarithm of 1 plus the number of its own probes, and their mean level |
     | 3, 4 | Its distance from the nearest mode, and from the nearest candidate that was not confirmed |
-    | 5, 6 | Its distance from the nearest result, and that result's level |
-    | 7 | The mean level of the results, weighted by their nearness |
-    | 8, 9 | The level that a Gaussian process expects, and its deviation |
+    | 5 | Its distance from the nearest result |
+    | 6 | Its prior: the level that other families of models reach there |
+    | 7, 8 | The level that is expected of this model, from the priors and the results so far, and its deviation |
+    | 9 | Half the logarithm of 1 plus the number of candidates of which more is expected |
 
     The last four are the share of the budget left, the modes found for each 8 queries, the share of confirmations that
-    succeeded, and the mean level of the results.
+    succeeded, and the deviation of the level between queries of one case.
 
     ## Action Space
-    K values in [-1, 1]. Candidates above 0 go to confirmation, highest first, at 3 to 10 queries each. Of the rest,
-    the highest `probes` get one query each. An impossible candidate costs nothing.
+    K values in [-1, 1]. Candidates above 0 go to confirmation, highest first, at 3 to 10 queries each. If that
+    spends fewer than `probes`, the next highest get one query each to make it up. An impossible one costs nothing.
 
     ## Rewards
     1 for each new confirmed mode, merged as on the leaderboard, so the return is the figure of `pex benchmark`.
 
     ## Starting State
-    Nothing is known, and all candidates are draws from the scene.
+    Nothing is known of this model.
 
     ## Episode End
     Termination, when the budget cannot pay for another mode or for a confirmation that has begun.
@@ -49,9 +52,9 @@ class DiscoveryEnv(SingleFacade[Episodes]):
     | Keyword | Default |
     | --- | --- |
     | `split` | "train". "test" has surrogates of other families of models. |
-    | `perturbation` | 0.1 on "train" and 0 on "test": the noise on a surrogate's weights, drawn for each episode. |
+    | `perturbation` | 0.5 on "train", 0 on "test": how far each episode's surrogate is from the fitted one. |
     | `budget` | 1000 |
-    | `candidates`, `probes` | 32, 8 |
+    | `candidates`, `probes` | 32, 16 |
     | `search` | None. A searcher gives its `Search`, whose budget is then used, and whose `SearchOver` is raised. |
     | `suite` | That of the id, as module:Class. |
     | `render_mode` | None. "rgb_array" gives the newest mode. |
@@ -73,6 +76,8 @@ class DiscoveryEnv(SingleFacade[Episodes]):
         """Let any searcher spend the rest of this episode's budget in its own way. Returns the episode's return."""
         if not self.core.notebooks:
             raise PexError("call reset before play.")
+        if isinstance(searcher, type) or not hasattr(searcher, "run"):
+            raise PexError(f"play takes a searcher, such as pex_gym.agents.scout.Scout(), and not {searcher!r}.")
         return len(self.core.notebooks[0].search.play(searcher).modes)
 
 

@@ -1,11 +1,13 @@
 """What one examination has found out so far, and the candidates that it offers a policy."""
 
-from dataclasses import dataclass
+import weakref
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pex_gym.core.task import draw_seeds
+from pex_gym.core.task import Experience
 from pex_gym.envs.breeding import Cases, breed
+from pex_gym.envs.evidence import NARROW, Evidence
 from pex_gym.envs.gaussian_process import GaussianProcess
 from pex_gym.search.confirmation import NEEDED
 from pex_gym.search.search import Search
@@ -14,13 +16,16 @@ FEATURES = 10  #: of each candidate
 TOTALS = 4  #: of the episode
 BOUND = 3.0  #: on every value of an observation
 
-_MEMORY = 256
+_MEMORY = 192
 _PARENTS = 40
-_WARM_UP = 24  # results before there are any children
-_NOISE = 0.15
-_LEVELS = (-1.5, 0.7)  # the logarithms of error over threshold that are told apart
-_REJECTED = -0.3  # the level of a case that was not confirmed
-_CONFIRMED = 0.3  # added to the level of one that was, as it has failed eight times
+_DRAWS = 16  # from the scene, in each slate
+_WARM_UP = 24  # results before there are any children, where there is no experience
+_NUGGET = 0.15  # what a case has of its own, as a share of what it shares with its neighbours
+_OPTIMISM = 0.5  # deviations
+_SURPRISE = 0.3  # the deviation of a case's level from its priors
+_DOUBT = 0.7  # the deviation of a family's weight from an equal share
+
+_atlases: weakref.WeakKeyDictionary[Experience, Cases] = weakref.WeakKeyDictionary()  # decoding outlasts an episode
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,6 @@ class Slate:
     """Candidates, in no order. The value of each is the mean level of its own probes."""
 
     cases: Cases
-    probes: np.ndarray  #: how many each has had
     features: np.ndarray  #: [K, FEATURES]
 
     @property
@@ -36,14 +40,30 @@ class Slate:
         return self.features[:, 0] > 0
 
 
+def _trust(seen: Cases, variances: np.ndarray) -> np.ndarray:
+    """Return the weight of each family's prior: equal shares at first, and then what fits the cases `seen`."""
+    shares = np.full(seen.priors.shape[1], 1 / seen.priors.shape[1])
+    centred = seen.priors - np.average(seen.priors, axis=0, weights=1 / variances)
+    precision = centred.T / variances @ centred + np.eye(len(shares)) / _DOUBT**2
+    return shares + np.linalg.solve(precision, centred.T / variances @ (seen.values - seen.priors @ shares))
+
+
 class Notebook:
-    """The results of `search`. A level is the logarithm of an error over the threshold, so a failure is above 0."""
+    """Expects of a case the mean of its priors, which are the levels that other families of models reach there, plus
+    a Gaussian process's account of how this model has differed from them.
+    """
 
     def __init__(self, search: Search) -> None:
         self.search = search
-        self._seen = Cases.of(search, search.task.neutral[None])[:0]
-        self._rejected = self._seen.points
+        self._evidence = Evidence(search, NARROW)
+        self._evidence.seen = self._atlas = self._with_priors(self._evidence.seen)
+        if experience := search.task.experience:
+            if experience not in _atlases:
+                _atlases[experience] = Cases.of(search, experience.atlas)
+            self._atlas = self._with_priors(_atlases[experience])
+        self._length = np.sqrt(2 * Cases.of(search, search.scatter(32)).points.var(axis=0).sum()) + 1e-9
         self._model: GaussianProcess | None = None
+        self._trust = np.zeros(0)
 
     def totals(self) -> np.ndarray:
         search = self.search
@@ -52,92 +72,101 @@ class Notebook:
             [
                 search.remaining / search.budget,
                 NEEDED * modes / max(search.task.queries, 1),
-                (modes + 0.5) / (modes + len(self._rejected) + 1),
-                self._seen.values.mean() if len(self._seen) else 0,
+                (modes + 0.5) / (modes + len(self._evidence.rejected) + 1),
+                np.sqrt(self._evidence.noise),
             ]
         )
 
-    def offer(self, count: int, kept: Slate | None = None) -> Slate:
-        """Return `count` candidates: the best of those `kept`, mirror images and children of the worst, and draws."""
+    def offer(self, count: int, left: Cases | None = None) -> Slate:
+        """Return `count` candidates: the best of those `left` and the atlas, draws, and kin of the worst cases."""
         search = self.search
-        cases = self._seen[:0]
-        probes = np.zeros(count)
-        if kept:
-            hopeful = np.flatnonzero(search.novelty(kept.cases.points) > search.task.merge_distance)
-            rows = hopeful[np.argsort(-kept.cases.values[hopeful], kind="stable")[: count // 4]]
-            cases = kept.cases[rows]
-            probes[: len(rows)] = kept.probes[rows]
-        latents = [search.scatter(count - len(cases) if len(self._seen) < _WARM_UP else max(count // 6, 1))]
-        if len(self._seen) >= _WARM_UP:
-            parents = self._seen.best(_PARENTS)
-            if search.task.anatomy:  # the parents that are far from every mode are mostly mirror images
-                unmatched = search.novelty(parents.points) > search.task.merge_distance
-                latents.append(search.rng.permutation(parents.latents[unmatched][: count // 3])[: count // 8])
-            latents.append(breed(search, parents, count - len(cases) - sum(map(len, latents)), 0.3, far=True))
-        order = search.rng.permutation(count)
-        cases = (cases + Cases.of(search, search.task.search_space.clip(np.vstack(latents))))[order]
-        return Slate(cases, probes[order], self._features(cases, probes[order]))
+        kept, hopes = self._most_hopeful(count, left)
+        worst = self._evidence.worst(_PARENTS)
+        parents = (worst + kept.valued(hopes)).best(_PARENTS)
+        breeding = len(parents) and (len(self._atlas) or len(self._evidence.seen) >= _WARM_UP)
+        latents = [search.scatter(min(count // 2, _DRAWS) if breeding else count - len(kept))]
+        if breeding:
+            unmatched = worst.latents[self._is_new(worst)]  # mostly mirror images
+            latents.append(search.rng.permutation(unmatched[: count // 4])[: count // 8])
+            latents.append(breed(search, parents, count - len(kept) - sum(map(len, latents)), 0.3, far=True))
+        fresh = self._with_priors(Cases.of(search, search.task.search_space.clip(np.vstack(latents))))
+        cases = (kept + fresh)[search.rng.permutation(count)]
+        return Slate(cases, self._features(cases))
 
-    def _features(self, cases: Cases, probes: np.ndarray) -> np.ndarray:
+    def _most_hopeful(self, count: int, left: Cases | None) -> tuple[Cases, np.ndarray]:
+        """Return an eighth of `count` cases, and the levels that are expected of them."""
+        cases = self._evidence.seen[:0] if left is None else left
+        if len(self._atlas):
+            rows = np.unique((len(self._atlas) * self.search.rng.random(2 * count) ** 2).astype(int))
+            recalled = self._atlas[rows]
+            repeated = np.isin(recalled.points[:, 0], cases.points[:, 0])
+            cases += recalled[~repeated]
+        cases = cases[self._is_new(cases)]
+        expected, deviations = self._expected(cases)
+        best = np.argsort(-expected - _OPTIMISM * deviations, kind="stable")[: count // 8]
+        return cases[best], expected[best]
+
+    def _is_new(self, cases: Cases) -> np.ndarray:
+        return self.search.novelty(cases.points) > self.search.task.merge_distance
+
+    def _with_priors(self, cases: Cases) -> Cases:
+        experience = self.search.task.experience
+        if not experience:
+            return replace(cases, priors=np.zeros((len(cases), 1)))
+        levels = experience.log_severities(cases.points) - np.log(self.search.threshold)
+        return replace(cases, priors=levels.clip(*NARROW).mean(axis=2))
+
+    def _inputs(self, cases: Cases) -> np.ndarray:
+        """With the priors among its inputs, the process learns which family this model is like."""
+        return np.hstack([cases.points / self._length, cases.priors])
+
+    def _expected(self, cases: Cases) -> tuple[np.ndarray, np.ndarray]:
+        """Return the expected levels, and their deviations."""
+        seen = self._evidence.seen
+        if len(seen) < 3:
+            return cases.priors.mean(axis=1), np.full(len(cases), _SURPRISE)
+        if not self._model:
+            variances = self._evidence.noise / seen.trials
+            self._trust = _trust(seen, variances + _SURPRISE**2)
+            surprises = seen.values - seen.priors @ self._trust
+            self._model = GaussianProcess(self._inputs(seen), surprises, (1.0, _NUGGET), variances)
+        surprises, deviations = self._model.predict(self._inputs(cases))
+        return cases.priors @ self._trust + surprises, deviations
+
+    def _features(self, cases: Cases) -> np.ndarray:
         task = self.search.task
-        features = np.zeros((len(cases), FEATURES))
-        novelty = self.search.novelty(cases.points) / task.merge_distance
-        features[:, 0] = 1
-        features[:, 1] = np.log1p(probes)
-        features[:, 2] = cases.values
-        features[:, 3] = novelty
-        features[:, 4] = task.distance(cases.points, self._rejected).min(axis=1, initial=np.inf) / task.merge_distance
-        if len(self._seen) > 2:
-            distances = task.distance(cases.points, self._seen.points) / task.merge_distance
-            weights = np.exp(-4 * np.minimum(distances, 10))
-            features[:, 5] = distances.min(axis=1)
-            features[:, 6] = self._seen.values[distances.argmin(axis=1)]
-            features[:, 7] = weights @ self._seen.values / weights.sum(axis=1)
-            self._model = self._model or self._fitted()
-            features[:, 8] = self._model.mean(cases.points)
-            features[:, 9] = self._model.deviation(cases.points)
-        return np.where(novelty[:, None] > 1, features.clip(-BOUND, BOUND), 0)
 
-    def _fitted(self) -> GaussianProcess:
-        typical = np.sqrt(2 * self._seen.points.var(axis=0).sum()) + 1e-9
-        return GaussianProcess(self._seen.points, self._seen.values, (typical, _NOISE))
+        def nearest(points: np.ndarray) -> np.ndarray:
+            return task.distance(cases.points, points).min(axis=1, initial=np.inf) / task.merge_distance
 
-    def act(self, slate: Slate, action: np.ndarray, probes: int) -> Slate:
-        """Confirm the candidates above 0, and probe the highest `probes` of the rest. Returns those still open."""
-        order = np.lexsort([-action, ~slate.live])
-        chosen = slate.live[order] & (action[order] > 0)
-        self._confirm(slate.cases[order[chosen]])
-        probed = order[~chosen][: min(probes, max(self.search.remaining, 1))]
-        levels = slate.cases.values.copy()
-        counts = slate.probes.copy()
-        if len(probed):
-            outcome = self.search.task.evaluate(
-                slate.cases.parameters[probed], draw_seeds(self.search.rng, len(probed))
-            )
-            probed = probed[outcome.valid]
-            found = self._level(outcome.severity[outcome.valid])
-            counts[probed] += 1
-            levels[probed] += (found - levels[probed]) / counts[probed]
-            self._note(slate.cases[probed].valued(found))
-        counts[order[chosen]] = 0
-        return Slate(slate.cases.valued(levels)[counts > 0], counts[counts > 0], slate.features[counts > 0])
+        novelty = nearest(self.search.descriptors)
+        expected, deviations = self._expected(cases)
+        features = [
+            np.ones(len(cases)),
+            np.log1p(cases.trials),
+            cases.values,
+            novelty,
+            nearest(self._evidence.rejected),
+            nearest(self._evidence.seen.points),
+            cases.priors.mean(axis=1),
+            expected,
+            deviations,
+            np.log1p(np.count_nonzero(expected[novelty > 1] > expected[:, None], axis=1)) / 2,
+        ]
+        return np.where(novelty[:, None] > 1, np.transpose(features).clip(-BOUND, BOUND), 0)
 
-    def _confirm(self, cases: Cases) -> None:
+    def act(self, slate: Slate, action: np.ndarray, probes: int) -> Cases:
+        """Confirm the candidates above 0, and probe the next until `probes` queries are spent. Returns those left."""
         search = self.search
-        failures = search.submit(cases.latents)
-        if not failures:
-            return
-        confirmed = np.array([failure is not None for failure in failures])
-        rejected = ~confirmed & (search.novelty(cases.points) > search.task.merge_distance)
-        levels = self._level(np.array([failure.severity if failure else 0 for failure in failures])) + _CONFIRMED
-        self._rejected = np.vstack([self._rejected, cases.points[rejected]])
-        self._note(
-            cases.valued(np.where(confirmed, levels, np.minimum(cases.values, 0) + _REJECTED))[confirmed | rejected]
-        )
-
-    def _level(self, severities: np.ndarray) -> np.ndarray:
-        return np.log(np.clip(severities / self.search.threshold, *np.exp(_LEVELS)))
-
-    def _note(self, cases: Cases) -> None:
-        self._seen = (self._seen + cases.with_mirror_images(self.search)).remembered(_MEMORY)
+        order = np.lexsort([-action, ~slate.live])
+        cases = slate.cases[order]
+        chosen = np.count_nonzero(slate.live & (action > 0))
+        found = self._evidence.confirm(cases[:chosen])
+        spare = min(max(probes - int(found.trials.sum()), 0), max(search.remaining, 1))
+        asked = cases[chosen : chosen + spare]
+        probed = self._evidence.probe(asked)
+        self._evidence.note(found + probed, _MEMORY)
         self._model = None
+        trials = asked.trials + 1
+        pooled = replace(asked, values=asked.values + (probed.values - asked.values) / trials, trials=trials)
+        return pooled[probed.trials > 0] + cases[chosen + spare :]

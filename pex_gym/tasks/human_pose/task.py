@@ -22,6 +22,7 @@ from pex_gym.tasks.human_pose.scene import Values, select
 from pex_gym.tasks.human_pose.scoring import VISIBLE, Scorer
 from pex_gym.tasks.human_pose.sources import Sources, on_gpu
 from pex_gym.tasks.human_pose.stage import Posed, Stage
+from pex_gym.tasks.human_pose.suite.experience import everyday_experience
 from pex_gym.tasks.human_pose.twins.hotspots import Hotspots
 from pex_gym.tasks.human_pose.twins.scene import PhotographedScene
 from pex_gym.tasks.human_pose.wiring import Diagnosis, diagnose
@@ -83,6 +84,8 @@ class HumanPoseTask(Task):
         self.repeatable = bool(self.target.fingerprint) and isinstance(config.renderer, str)
         self.merge_distance = self.scene.merge_distance
         self.anatomy = self.scene.anatomy()
+        if config.scene == EVERYDAY and self.anatomy:
+            self.experience = everyday_experience(self.scene.places, self.scorer.names)
         self._markers = sources.body.markers(self.scorer.names)
 
     @property

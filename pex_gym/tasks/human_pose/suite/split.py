@@ -6,14 +6,15 @@ import numpy as np
 
 from pex_gym.envs.discovery.episodes import Problem
 from pex_gym.tasks.human_pose.suite.config import SurrogateConfig
+from pex_gym.tasks.human_pose.suite.experience import FAMILIES
 from pex_gym.tasks.human_pose.suite.surrogate import SurrogateTask
 
 #: Models and scenes. No family of models is in both.
 SPLITS = {
-    "train": (("blazepose-lite", "everyday"), ("blazepose-full", "everyday"), ("blazepose-lite", "paper")),
+    "train": (*((model, "everyday") for family in FAMILIES.values() for model in family), ("blazepose-lite", "paper")),
     "test": (("movenet-lightning", "everyday"), ("movenet-lightning", "paper")),
 }
-_PERTURBATIONS = {"train": 0.1, "test": 0.0}
+_PERTURBATIONS = {"train": 0.5, "test": 0.0}
 
 
 @functools.cache

@@ -18,13 +18,15 @@ from pex_gym.core.task import Columns, Evaluation, Explanation, Panel, Task, Tas
 from pex_gym.io.cache import file_hash
 from pex_gym.targets.pose.target import Target
 from pex_gym.tasks.human_pose.suite.config import SurrogateConfig
+from pex_gym.tasks.human_pose.suite.experience import FAMILIES, LEVELS, experience_of
 
-LEVELS = (0.01, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.99)  #: of the quantiles of log error that a network gives
 #: Millimetres in 2D. The paper's scene is so easy that the real queries held almost no error above 90.
-_THRESHOLDS = {"everyday": 250.0, "paper": 40.0}
+THRESHOLDS = {"everyday": 250.0, "paper": 40.0}
+_POSENET_THRESHOLD = 450.0  # at 250 mm it fails so often that there is nothing to search for
 _DRAWS = 2048
 _WAVES = 32
-_FIELD_SCALE = 400.0  # the length of a difference of descriptors; about 110 mm at each joint
+_QUIRK_LENGTH = 400.0  # of a difference of descriptors; about 110 mm at each joint
+_SHIFT_LENGTH = 1100.0
 
 
 @functools.cache
@@ -40,10 +42,15 @@ def _draws(scene: str) -> np.ndarray:
     return simulator(scene).ordinary(np.random.default_rng(0), _DRAWS)
 
 
-def _random_phases(rng: np.random.Generator, size: int) -> Mlp:
-    """Return the phases of waves whose sum is a smooth Gaussian field over descriptors of `size` values."""
-    weights = rng.normal(0, 1 / _FIELD_SCALE, (_WAVES, size))
-    return Mlp.read({"weight": weights, "bias": rng.uniform(0, 2 * np.pi, _WAVES)})
+class _Field:
+    """A smooth Gaussian field of variance 1, over descriptors of `size` values. It changes within `length`."""
+
+    def __init__(self, rng: np.random.Generator, size: int, length: float) -> None:
+        weights = rng.normal(0, 1 / length, (_WAVES, size))
+        self._phases = Mlp.read({"weight": weights, "bias": rng.uniform(0, 2 * np.pi, _WAVES)})
+
+    def __call__(self, descriptors: np.ndarray) -> np.ndarray:
+        return np.sqrt(2 / _WAVES) * np.cos(self._phases(descriptors)).sum(axis=1)
 
 
 class SurrogateTask(TaskView):
@@ -56,18 +63,23 @@ class SurrogateTask(TaskView):
     def __init__(self, config: SurrogateConfig) -> None:
         self._file = Path(__file__).with_name(f"{config.scene}.safetensors")
         arrays = load_file(self._file)
-        models = sorted({key.partition("/")[0] for key in arrays} - {"valid"})
+        models = sorted({key.partition("/")[0] for key in arrays} - {"valid", "atlas"})
         if config.target not in models:
             raise unknown(f"surrogate in the {config.scene} scene", str(config.target), models)
         super().__init__(simulator(config.scene))
         self.config = config
-        self.least_threshold = _THRESHOLDS[config.scene]
+        self.least_threshold = _POSENET_THRESHOLD if config.target == "posenet" else THRESHOLDS[config.scene]
+        if self.experience:  # of other families only, as a real model that is new would meet
+            self.experience = experience_of([name for name, own in FAMILIES.items() if config.target not in own])
         self.concurrency = 1
         self.repeatable = False  # a baseline is quicker to score than to look up
         self._possible = Mlp.read(arrays, "valid/")
         self._quantiles = Mlp.read(arrays, f"{config.target}/")
         self._persistence = arrays[f"{config.target}/persistence"].item()
-        self._phases = _random_phases(np.random.default_rng(list(config.target.encode())), self._descriptor_size)
+        self._quirks = _Field(np.random.default_rng(list(config.target.encode())), self._descriptor_size, _QUIRK_LENGTH)
+        self._shift = self._quirks
+        self._amount = 0.0
+        self._spread = self._quantiles(self.describe(self.decode(_draws(config.scene)[:256]))).mean(axis=1).std()
 
     @property
     def fixed_threshold(self) -> float:
@@ -78,13 +90,14 @@ class SurrogateTask(TaskView):
         return self._quantiles.layers[0][0].shape[1]
 
     def perturbed(self, rng: np.random.Generator, amount: float) -> Self:
-        """Return a model that fails in other places: a new field, and weights changed by about the share `amount`."""
-        first, (hidden, hidden_bias), (last, last_bias) = self._quantiles.layers
-        hidden = hidden * rng.normal(1, amount, hidden.shape).astype(np.float32)
-        last = last * rng.normal(1, amount, last.shape[1:]).astype(np.float32)  # one gain for all the quantiles
+        """Return a model that fails in other places: it has new fields, of which one is added to the log error.
+
+        `amount` is the spread of that one, as a share of this model's own spread over the scene's draws.
+        """
         other = copy.copy(self)
-        other._quantiles = Mlp((first, (hidden, hidden_bias), (last, last_bias)))
-        other._phases = _random_phases(rng, self._descriptor_size)
+        other._quirks = _Field(rng, self._descriptor_size, _QUIRK_LENGTH)
+        other._shift = _Field(rng, self._descriptor_size, _SHIFT_LENGTH)
+        other._amount = amount * self._spread
         return other
 
     def ordinary(self, rng: np.random.Generator, count: int) -> np.ndarray:
@@ -95,12 +108,13 @@ class SurrogateTask(TaskView):
         return inside & (self._possible(parameters)[:, 0] > 0)
 
     def _errors(self, descriptors: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        lasting = np.sqrt(2 / _WAVES) * np.cos(self._phases(descriptors)).sum(axis=1)
+        lasting = self._quirks(descriptors)
         passing = ndtri(streams.uniform(seeds, "surrogate")[:, 0])
         levels = ndtr(np.sqrt(self._persistence) * lasting + np.sqrt(1 - self._persistence) * passing)
         places = np.interp(levels, LEVELS, np.arange(len(LEVELS)))
         weights = np.maximum(1 - np.abs(places[:, None] - np.arange(len(LEVELS))), 0)
-        return np.minimum(np.exp((weights * np.sort(self._quantiles(descriptors))).sum(axis=1)), self.severity_cap)
+        logs = (weights * np.sort(self._quantiles(descriptors))).sum(axis=1) + self._amount * self._shift(descriptors)
+        return np.minimum(np.exp(logs), self.severity_cap)
 
     def _evaluate(self, parameters: np.ndarray, seeds: np.ndarray) -> Evaluation:
         valid = self.valid(parameters, seeds)
