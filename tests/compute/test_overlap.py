@@ -1,6 +1,7 @@
 """Work is shared out so that no core waits, and the results do not show how."""
 
 import itertools
+import shutil
 import threading
 from types import SimpleNamespace
 
@@ -11,7 +12,9 @@ from pex_gym.compute.parallel import IDLE_CORES, overlapped, thread_map
 from pex_gym.core.task import draw_seeds
 from pex_gym.search.sampling import QueryingValid, draw_valid
 from pex_gym.targets.pipeline import put_to_target
-from pex_gym.targets.runtimes import spreading
+from pex_gym.targets.pose.weights import fetch
+from pex_gym.targets.runtimes import network, spreading
+from pex_gym.targets.runtimes.litert import LiteRtNetwork
 
 
 class Doubler:
@@ -77,7 +80,7 @@ def race(monkeypatch):
             wide_calls.append(array)
             return (array + wide_error,)
 
-        session = spreading.Spreading(narrow, lambda: wide)
+        session = spreading.Spreading(narrow, wide)
         return [session(np.array([float(call)]))[0][0] for call in range(200)], len(wide_calls) / 200
 
     return run
@@ -86,7 +89,7 @@ def race(monkeypatch):
 def test_several_threads_are_used_only_while_they_are_quicker(race):
     assert race(lambda call: 0.6)[1] > 0.9
     assert race(lambda call: 1.5)[1] < 0.05
-    assert 0.35 < race(lambda call: 0.6 if call < 100 else 3)[1] < 0.5
+    assert 0.5 <= race(lambda call: 0.6 if call < 100 else 3)[1] < 0.55
     assert 0.25 < race(lambda call: 1.1 if call < 70 else 0.4)[1] < 0.65
 
 
@@ -99,6 +102,20 @@ def test_a_model_file_answers_alike_alone_and_in_a_batch(blazepose, rng):
     seeds = draw_seeds(rng, 24)
     alone = [blazepose.evaluate(parameters[[row]], seeds[[row]]).severity[0] for row in range(24)]
     assert alone == blazepose.evaluate(parameters, seeds).severity.tolist()
+
+
+def test_lone_queries_load_a_second_copy_unless_the_file_has_gone(tmp_path, monkeypatch):
+    copies = []
+    monkeypatch.setattr(network.multiprocessing, "parent_process", lambda: None)
+    monkeypatch.setattr(network, "Spreading", lambda narrow, wide: copies.append(wide) or narrow)
+    image = np.zeros((256, 256, 3), np.float32)
+    for name, expected in (("gone.tflite", 0), ("kept.tflite", 1)):
+        model = LiteRtNetwork(shutil.copyfile(fetch("pose_landmark_full.tflite"), tmp_path / name))
+        (tmp_path / "gone.tflite").unlink(missing_ok=True)
+        with IDLE_CORES.set(2):
+            for _ in range(18):
+                model.infer(image)
+        assert len(copies) == expected
 
 
 def test_querying_finds_the_same_valid_cases_as_posing_them_first(perfect):

@@ -1,5 +1,6 @@
 """What every runtime shares: a model file as a thread-safe, picklable function."""
 
+import contextlib
 import functools
 import multiprocessing
 import os
@@ -20,6 +21,7 @@ Outputs = tuple[np.ndarray, ...]
 Session = Callable[[np.ndarray], Outputs]  #: runs the model on one input, for one thread at a time
 
 _MOST_THREADS = 8  # for one picture
+_LONE_CALLS = 16  # in a row, before it is worth loading the file a second time
 _STARTING = ProcessLock()  # one for all files, as what a runtime sets up in its first call belongs to the process
 
 
@@ -48,7 +50,7 @@ class Port:
         return array.astype(self.dtype)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Loaded:
     """A file as one process has loaded it."""
 
@@ -58,6 +60,7 @@ class Loaded:
     idle: queue.SimpleQueue[Session] = field(default_factory=queue.SimpleQueue)
     first_alone: FirstCallAlone = field(default_factory=lambda: FirstCallAlone(_STARTING))
     spreading: queue.SimpleQueue[Session] = field(default_factory=queue.SimpleQueue)  #: idle ones that use idle cores
+    lone_calls: int = 0  #: in a row
 
 
 def only_input(path: Path, inputs: list[Port]) -> Port:
@@ -120,20 +123,22 @@ class BaseNetwork(ABC):
     def _in_a_session(self, loaded: Loaded, array: np.ndarray) -> Outputs:
         # The siblings of a vector env's process have the other cores.
         threads = 1 if multiprocessing.parent_process() else min(IDLE_CORES.get(), _MOST_THREADS)
-        idle = loaded.spreading if threads > 1 else loaded.idle
+        loaded.lone_calls = loaded.lone_calls + 1 if threads > 1 else 0
+        spread = threads > 1 and (loaded.lone_calls > _LONE_CALLS or not loaded.spreading.empty())
+        idle = loaded.spreading if spread else loaded.idle
         try:
             session = idle.get_nowait()
         except queue.Empty:
-            session = loaded.new_session()
-            if threads > 1:
-                session = Spreading(session, functools.partial(self._wide_session, threads))
+            session = self._spreading(loaded.new_session(), threads) if spread else loaded.new_session()
         outputs = session(array)
         idle.put(session)
         return outputs
 
-    def _wide_session(self, threads: int) -> Session:
-        with _STARTING:
-            return self.load(self.path, self._names, threads).new_session()
+    def _spreading(self, session: Session, threads: int) -> Session:
+        with _STARTING, contextlib.suppress(OSError, PexError):  # the file may have gone since it was loaded
+            if model_hash(self.path) == self.fingerprint:
+                return Spreading(session, self.load(self.path, self._names, threads).new_session())
+        return session
 
     def __call__(self, batch: np.ndarray) -> Outputs:
         results = [self.infer(image) for image in batch]

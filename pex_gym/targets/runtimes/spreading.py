@@ -7,34 +7,30 @@ import numpy as np
 
 type _Run = Callable[[np.ndarray], tuple[np.ndarray, ...]]
 
-_WAIT = 16  # calls, before it is worth loading the model a second time
-_RETRY = 64  # calls, after which both forms are timed again
+_RETRY = 128  # calls, after which both forms are timed again
 _WORTH = 0.9  # of one thread's time, which several must beat
-_MEMORY = 0.5  # of a time, with each new one
+_MEMORY = 0.8  # of a time, with each new one
 
 
 class Spreading:
     """Runs a model on one thread or on several, whichever has lately been quicker: other programs may need the cores.
 
-    `load_wide` makes the second form. That is dropped if its answer ever differs by a bit, whenever both are tried.
+    The `wide` form is dropped if its answer differs by a bit, whenever both are tried.
     """
 
-    def __init__(self, narrow: _Run, load_wide: Callable[[], _Run]) -> None:
+    def __init__(self, narrow: _Run, wide: _Run) -> None:
         self._narrow = narrow
-        self._load_wide = load_wide
-        self._wide: _Run | None = None
+        self._wide = wide
         self._seconds: dict[_Run, float] = {}
         self._calls = 0
         self._agrees = True
 
     def __call__(self, array: np.ndarray) -> tuple[np.ndarray, ...]:
         self._calls += 1
-        if self._calls < _WAIT or not self._agrees:
+        if not self._agrees:
             return self._narrow(array)
-        if self._wide is None:
-            self._wide = self._load_wide()
-            self._wide(array)  # a first call is slow
-        if (self._calls - _WAIT) % _RETRY == 0:
+        if self._calls % _RETRY == 1 or self._calls == 2:
+            self._seconds.clear()  # a first call is slow, and an old time says little
             outputs = self._timed(self._narrow, array)
             self._agrees = all(map(np.array_equal, outputs, self._timed(self._wide, array), strict=True))
             return outputs
