@@ -12,8 +12,9 @@ from pex_gym.envs.boundary import BoundaryEnv
 from pex_gym.search.confirmation import TRIALS
 from pex_gym.search.regions import Box, sensitivities
 
-_MAX_GROWTH = 8.0  # more than any parameter's range
-_MOST_TRIES = 60  # of trial boxes, and of steps
+_MAX_GROWTH = 8.0  # more than any angle's range
+_MOST_TRIES = 60  # steps
+_MOST_SCOUTING = 2000  # queries; the model is fitted anew for each box
 _BATCH = 16
 _FEWEST = 32  # samples that a model is fitted to
 _PASSING = 0.04  # the share of a trial box's samples that should pass, so that they show where the failure ends
@@ -135,7 +136,7 @@ class Inflate(Grower):
     def _scout(self, known: _Scouting) -> float:
         """Find the caution at which a few samples of a box pass, and return one at which hardly any should."""
         caution = self.caution
-        budget = min(self.scouting * self.queries, self.queries - self.samples - 2 * TRIALS)  # for a move
+        budget = min(self.scouting * self.queries, self.queries - self.samples - 2 * TRIALS, _MOST_SCOUTING)
         for _ in range(int(2 * budget) // _BATCH):  # impossible samples cost nothing
             if len(known.errors) + _BATCH > budget:
                 break
