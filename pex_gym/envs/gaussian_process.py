@@ -53,10 +53,16 @@ class GaussianProcess:
         points = (points - self._centre).astype(np.float32)
         return (points**2).sum(axis=1)[:, None] + (self._points**2).sum(axis=1) - 2 * points @ self._points.T
 
+    def _expected(self, links: np.ndarray) -> np.ndarray:
+        return self._mean + self._spread * links @ self._weights
+
+    def mean(self, points: np.ndarray) -> np.ndarray:
+        """Return the predicted values alone, which costs far less than their deviations do."""
+        return self._expected(_matern(self._squared(points), self.settings[0]))
+
     def predict(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the predicted values, and their standard deviations."""
         links = _matern(self._squared(points), self.settings[0])
         explained = (solve_triangular(self._factor[0], links.T, lower=True, check_finite=False) ** 2).sum(axis=0)
         unexplained = np.maximum(1 + self.settings[1] - explained, 1e-6)
-        mean = self._mean + self._spread * links @ self._weights
-        return mean, self._spread * self._amplitude * np.sqrt(unexplained) + 1e-9
+        return self._expected(links), self._spread * self._amplitude * np.sqrt(unexplained) + 1e-9
