@@ -92,7 +92,9 @@ def test_evaluate_compares_twins_with_photographs_and_shows_those_only_if_asked(
     twins = result["twins"]
     arrays = np.load(Path(result["out"], "arrays.npz"))
     real = arrays["1_error2d"][arrays["twin_people"]]
-    assert twins["correlation"] == pytest.approx(spearmanr(real, arrays["twin_error2d"]).statistic)
+    assert twins["correlation"] == pytest.approx(spearmanr(real, arrays["twin_typical_error2d"]).statistic)
+    ratios = arrays["twin_typical_error2d"] / arrays["twin_error2d"]
+    assert (ratios < 1).all() and np.median(ratios) > 0.8
     assert twins["fit_error"] < 10 and twins["real"]["people"] == 6 <= twins["readings"]
     assert twins["real_pck"] == twins["real"]["pck"] > 0.5 and abs(twins["pck"] - twins["real_pck"]) < 0.25
     assert not list(Path(result["out"]).rglob("*.png"))

@@ -28,7 +28,7 @@ from pex_gym.tasks.human_pose.scoring import Scorer
 from pex_gym.tasks.human_pose.studio import Studio
 from pex_gym.tasks.human_pose.task import HumanPoseTask
 from pex_gym.tasks.human_pose.truth3d import Truth3d
-from pex_gym.tasks.human_pose.twins.comparison import Twins
+from pex_gym.tasks.human_pose.twins.comparison import CROPS, Twins
 from pex_gym.tasks.human_pose.twins.fitting import fit_people
 from pex_gym.tasks.human_pose.twins.pictures import mask_path
 from pex_gym.tasks.human_pose.twins.readings import labelled_readings
@@ -142,7 +142,8 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
     extras: dict[str, Any] = {}
     twin_arrays: Arrays = {}
     notes = list(choice.notes)
-    with progress("Evaluating", len(tasks) * len(people) + len(twins.readings if twins else ()), "picture") as bar:
+    pictures = len(tasks) * len(people) + CROPS * len(twins.readings if twins else ())
+    with progress("Evaluating", pictures, "picture") as bar:
         for name, task in zip(distinct_names([task.name for task in tasks], config.target), tasks, strict=True):
             scorer = Scorer(body, task.target, config.h36m_regressor, joints)
             crops = place_crops(people, task.target.spec)
@@ -156,10 +157,11 @@ def evaluate(config: EvaluateConfig) -> Evaluation:
                 if not extras["lift"]:
                     notes.append("Lift needs all 12 limb joints, on over 20 people for each mode.")
             if task is tasks[0] and twins:
-                synthetic = twins.results(scorer, config.h36m_regressor, task.workers, bar.update)
+                synthetic, typical = twins.results(scorer, config.h36m_regressor, task.workers, bar.update)
                 real = {key: value[twinned] for key, value in results[name].items()}
-                extras["twins"] = twin_scores(twins.readings, real, synthetic)
+                extras["twins"] = twin_scores(twins.readings, real, synthetic, typical)
                 twin_arrays = {"twin_people": twinned} | {f"twin_{key}": value for key, value in synthetic.items()}
+                twin_arrays |= {f"twin_typical_{key}": value for key, value in typical.items()}
 
     evaluation = Evaluation(
         protocol=protocol(None, config, targets=[target.protocol() for target in targets], scored_joints=joints),

@@ -69,7 +69,7 @@ class Lift(Record):
 
 
 class TwinScores(Record):
-    """One model on photographs and on their twins. A person's twin error is the mean over their readings."""
+    """One model on photographs and on their twins. A person's results are the mean over readings and crops."""
 
     real: Scores
     synthetic: Scores
@@ -79,7 +79,7 @@ class TwinScores(Record):
     possible: float | None = None
     """The share of the people whose likeliest reading is a possible body."""
     correlation: float | None = None
-    """Spearman's, of the errors on twin and photograph."""
+    """Spearman's, of the error on the photograph and the geometric mean of those on its twins."""
     correlation_interval: Interval = None
     pck: float | None = None
     real_pck: float | None = None

@@ -21,11 +21,11 @@ def _spearman(pairs: np.ndarray) -> float:
     return float(first @ second / max(np.linalg.norm(first) * np.linalg.norm(second), 1e-9))
 
 
-def twin_scores(readings: Readings, real: Arrays, synthetic: Arrays) -> TwinScores:
-    """Compare each person's `real` results with their `synthetic` ones, in 2D if the model answers in 2D."""
+def twin_scores(readings: Readings, real: Arrays, synthetic: Arrays, typical: Arrays) -> TwinScores:
+    """Compare people's `real` and `synthetic` results, and correlate the first of their `typical` errors."""
     likeliest = readings.likeliest()
     rows = compared({"real": real, "synthetic": synthetic}, np.arange(len(likeliest)))
-    errors = [[real[key], synthetic[key]] for key in ("error2d", "mpjpe") if key in synthetic]
+    errors = [[real[key], values] for key, values in typical.items()]
     pairs = np.transpose(errors[0]) if errors else np.empty((0, 2))
     pairs = pairs[np.isfinite(pairs).all(axis=1)]
     enough = len(pairs) >= _FEWEST_PAIRS
