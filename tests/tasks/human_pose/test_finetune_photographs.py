@@ -3,7 +3,11 @@
 People here are coloured dots, one for each joint, in renders and photographs alike. One convolution can read them.
 """
 
+import contextlib
+import html
 import json
+import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -173,7 +177,7 @@ def test_an_onnx_model_is_mended_beside_its_controls_and_judged_on_photographs()
     photographs("train", 10, 0)
     photographs("held", 24, 1)
     crossed = HUES[[0, 1, 2, 3, 5, 4, *range(6, 12)]]
-    options = dot_reader(crossed) | {"data": "train.json", "validate": "held.json", "steps": 50, "share": 0.5}
+    options = dot_reader(crossed) | {"data": "train.json", "validation": "held.json", "steps": 50, "share": 0.5}
     result = pex_gym.finetune(**options, learning_rate=1, discount=1, out="run")
     assert list(result["results"]) == ["before", "after", "random", "no_simulator"]
     assert result["passed"] and result["files"] == ["model.toml", "model.onnx"] and len(result["other_files"]) == 2
@@ -189,6 +193,14 @@ def test_an_onnx_model_is_mended_beside_its_controls_and_judged_on_photographs()
     report = Path("run/report.html").read_text()
     assert report.index("cannot be told from training with no simulator") < report.index("<table")
 
+    (command,) = map(html.unescape, re.findall('class="command">(.*?)<', report))
+    Path("elsewhere").mkdir()
+    small = "--scene paper --skip-check --threshold 90 --baseline-samples 100 --agents 1 --budget 20 --region none"
+    with contextlib.chdir("elsewhere"):
+        assert main([*shlex.split(command)[1:], *small.split(), "--out", "again"]) == 0
+    examined = json.loads(Path("elsewhere/again/summary.json").read_text())["protocol"]["target"]
+    assert examined["sha256"] == load_target("run/model.toml").fingerprint != options["target"].fingerprint
+
 
 def test_a_model_that_is_worse_on_photographs_is_not_handed_over(capsys):
     held = photographs("held", 24, 1)
@@ -199,8 +211,8 @@ def test_a_model_that_is_worse_on_photographs_is_not_handed_over(capsys):
     Path("train.json").write_text(json.dumps(labels))
     Path("dots.toml").write_text(dot_reader(HUES)["target"].description())
     command = (
-        "finetune --target dots.toml --data train.json --validate held.json --curriculum none --no-controls --loops 1 "
-        "--steps 40 --batch-size 2 --learning-rate 1 --discount 1 --augment 0 --scene paper --skip-check "
+        "finetune --target dots.toml --data train.json --validation held.json --curriculum none --no-controls "
+        "--loops 1 --steps 40 --batch-size 2 --learning-rate 1 --discount 1 --augment 0 --scene paper --skip-check "
         "--threshold 90 --test-budget 20 --test-samples 100 --workers 1 --out run"
     )
     assert main(command.split()) == 1
@@ -212,7 +224,7 @@ def test_a_model_that_is_worse_on_photographs_is_not_handed_over(capsys):
 
 def test_heat_maps_have_a_discount_of_their_own_unless_one_is_given():
     photographs("held", 20, 1)
-    options = dot_reader(HUES) | {"validate": "held.json"}
+    options = dot_reader(HUES) | {"validation": "held.json"}
     own, given = (Experiment(FinetuneConfig.create(**options | more)) for more in ({}, {"discount": 0.05}))
     assert (own.config.discount, given.config.discount) == (0.3, 0.05)
     assert own.config.changed(discount=0.05).as_json() == given.config.as_json()
@@ -222,8 +234,8 @@ def test_bad_input_is_refused_before_any_folder_is_made():
     photographs("few", 5, 0)
     options = dot_reader(HUES)
     for changes, message in (
-        ({"validate": "few.json"}, "5 usable pictures"),
-        ({"validate": "nothing.json"}, "does not exist"),
+        ({"validation": "few.json"}, "5 usable pictures"),
+        ({"validation": "nothing.json"}, "does not exist"),
         ({"curriculum": "none"}, "Add --photos or --data"),
         ({"target": Target(lambda _: np.zeros((1, 5, 12, 2)), decoder="keypoints", joints=NAMES)}, "one person's"),
         ({"target": Target(print, decoder="yolo", joints=NAMES)}, "through the decoder 'yolo'"),

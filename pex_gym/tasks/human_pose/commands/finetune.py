@@ -1,10 +1,9 @@
 """Fine-tune a pose estimator beside its controls, and test it on photographs and in a scene that training never saw."""
 
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
-from pydantic.fields import FieldInfo
 
 from pex_gym.core.errors import PexError, require
 from pex_gym.core.settings import Options
@@ -41,9 +40,9 @@ class FinetuneConfig(TrainingConfig, ExamineConfig):
     """A folder of unlabelled photographs of people. The model labels them itself, where its views of one agree."""
     photo_share: float = Field(0.67, ge=0, le=1)
     """Of the original data that those replace."""
-    validate_: Path | None = None
+    validation: Path | None = None
     """Labelled photographs, in a form that pex evaluate reads. They choose the model, and refuse one that is worse."""
-    validate_images: Path | None = None
+    validation_images: Path | None = None
     """The folder of their pictures, if they are not where the layout puts them."""
     augment: float = Field(0.7, ge=0, le=1)
     """The chance that a picture is turned, and that it is recoloured and partly covered. At 0 none is mirrored."""
@@ -65,16 +64,7 @@ class FinetuneConfig(TrainingConfig, ExamineConfig):
     """Searches in the test."""
 
     task_defaults: ClassVar[Options] = {"baseline_samples": 1000}
-    file_options = ("data", "images", "photos", "validate", "validate_images")
-
-    # Users write `validate`, which as a field would hide a method of pydantic's.
-    @classmethod
-    def keywords(cls) -> dict[str, FieldInfo]:
-        return {key.removesuffix("_"): field for key, field in super().keywords().items()}
-
-    @classmethod
-    def _validated(cls, options: Options) -> Self:
-        return super()._validated({"validate_" if key == "validate" else key: value for key, value in options.items()})
+    file_options = ("data", "images", "photos", "validation", "validation_images")
 
 
 def finetune(config: FinetuneConfig) -> Finetuning:
@@ -83,8 +73,8 @@ def finetune(config: FinetuneConfig) -> Finetuning:
         raise PexError("finetune runs in one process, at the difficulties of --curriculum. Leave the other option out.")
     if config.curriculum == "none" and not (config.photos or config.data):
         raise PexError("--curriculum none trains on photographs alone. Add --photos or --data.")
-    if config.validate_images and not config.validate_:
-        raise PexError("--validate-images is for the labels of --validate. Add that, or leave this out.")
+    if config.validation_images and not config.validation:
+        raise PexError("--validation-images is for the labels of --validation. Add that, or leave this out.")
     return require("pex_gym.tasks.human_pose.training.experiment", "torch").Experiment(config).run()
 
 
@@ -92,9 +82,9 @@ FINETUNE = Command(
     FinetuneConfig,
     finetune,
     finetuning_text,
-    "--target model.onnx --photos my_photos --validate labels.json --out runs/tuned",
+    "--target model.onnx --photos my_photos --validation labels.json --out runs/tuned",
     finetuning_page,
     leading=("target",),
-    common=("photos", "validate", "data", "loops", "steps", *COMMON),
+    common=("photos", "validation", "data", "loops", "steps", *COMMON),
     hidden=("task", "difficulty", "ray_address", "preset"),
 )

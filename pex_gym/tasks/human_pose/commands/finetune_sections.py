@@ -66,7 +66,7 @@ def _outcome(result: Finetuning) -> str:
         before, after = (result.results[model].baseline.failure_rate for model in ("before", "after"))
         return (
             f"{best.capitalize()} takes the failure rate in the simulator from {before:.1%} to {after:.1%}. Nothing "
-            "here says that it helps on photographs: add --validate."
+            "here says that it helps on photographs: add --validation."
         )
     choosing = validation.choosing[result.best]
     measuring = validation.measuring[result.best]

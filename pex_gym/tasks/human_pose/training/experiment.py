@@ -58,7 +58,7 @@ class Experiment:
         task = task_of(self.scenes.varied(self.original))
         task.check()
         Examination(self.scenes.searched(self.original, out=self.folder / "loop-1"), task)  # refuses bad options
-        self.validation = Validation(config.validate_, config.validate_images, task) if config.validate_ else None
+        self.validation = Validation(config.validation, config.validation_images, task) if config.validation else None
         self.data, self.sources = gather(config, task, self.validation)
         if self.validation:
             self.sources["validation_sha256"] = self.validation.fingerprint

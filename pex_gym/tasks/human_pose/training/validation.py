@@ -36,11 +36,11 @@ class Validation:
     def __init__(self, path: Path, images: Path | None, task: HumanPoseTask) -> None:
         choice = choose_people(EvaluateConfig.create(data=path, images=images, limit=_MOST_PEOPLE), [task])
         for note in (*map(str, omissions(choice.left_out)), *choice.notes):
-            tell(f"{path}: {note.replace('--limit and --extreme', 'The limit of --validate')}")
+            tell(f"{path}: {note.replace('--limit and --extreme', 'The limit of --validation')}")
         self.people = choice.people
         files, picture = np.unique(self.people.files, return_inverse=True)
         if len(files) < _FEWEST_PICTURES:
-            raise PexError(f"{path} has {len(files)} usable pictures, and --validate needs {_FEWEST_PICTURES}.")
+            raise PexError(f"{path} has {len(files)} usable pictures, and --validation needs {_FEWEST_PICTURES}.")
         self._hashes = {file_hash(Path(file)) for file in files}
         self._sizes = {Path(file).stat().st_size for file in files}
         self.fingerprint = json_hash([sorted(self._hashes), np.nan_to_num(self.people.keypoints2d).tolist()])
@@ -58,7 +58,7 @@ class Validation:
         self._workers = task.workers
         self.before = self.results(task.target)
         if any(_merit(summarise(self.before, rows)) is None for rows in (self.choosing, self.measuring)):
-            raise PexError(f"the target gives only 3D joints, and {path} has no 3D labels. Give --validate others.")
+            raise PexError(f"the target gives only 3D joints, and {path} has no 3D labels. Give --validation others.")
 
     def without_these(self, people: People) -> People:
         """Leave out the `people` whose picture is one of these, under any name."""
@@ -68,7 +68,7 @@ class Validation:
             for file, path in paths.items()
             if path.stat().st_size in self._sizes and file_hash(path) in self._hashes
         ]
-        return people.leaving_out(np.isin(people.files, same), "the picture is also in --validate")
+        return people.leaving_out(np.isin(people.files, same), "the picture is also in --validation")
 
     def results(self, target: Target) -> Arrays:
         """Return each person's results, for a target with the original's conventions."""
