@@ -70,6 +70,26 @@ def test_trained_weights_go_back_into_the_files_own_graph(rng, opset, normalisin
     )
 
 
+@pytest.mark.parametrize(("kind", "shape"), [("Conv", (6, 1, 3, 3)), ("ConvTranspose", (3, 2, 3, 3))])
+@pytest.mark.parametrize("outputs", [("out",), ("out", "maps")])
+def test_normalisation_is_folded_into_a_convolution_that_nothing_else_reads(rng, kind, shape, outputs):
+    statistics = ("scale", "shift", "mean", "variance")
+    shapes = {"filters": shape} | dict.fromkeys(statistics, (6,))
+    weights = {name: rng.uniform(0.1, 2, own).astype(np.float32) for name, own in shapes.items()}
+    nodes = [
+        helper.make_node(kind, ["images", "filters"], ["maps"], group=3, strides=[2, 2], pads=[1] * 4),
+        helper.make_node("BatchNormalization", ["maps", *statistics], ["out"]),
+    ]
+    network = network_of("model.onnx", nodes, weights, 13, outputs)
+    module = copy.deepcopy(OnnxModule(network))
+    images = rng.random((2, 3, 4, 4), np.float32)
+    answer = module(torch.from_numpy(images))[0]
+    assert any(call.op == "call_module" for call in module.network.graph.nodes) == ("maps" in outputs)
+    np.testing.assert_allclose(answer.detach(), network(images)[0], atol=1e-4)
+    answer.sum().backward()
+    assert [weight.grad.any() for weight in module.parameters()] == [True] * 3
+
+
 def test_a_weight_that_two_layers_share_is_frozen():
     weights = {name: np.ones((3, 3, 1, 1), np.float32) for name in ("shared", "own")}
     layers = [("images", "shared", "a"), ("a", "shared", "b"), ("b", "own", "out")]

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnx
@@ -60,6 +61,31 @@ def _weights(model: onnx.ModelProto, module: fx.GraphModule) -> Iterator[_Weight
                 yield _Weight(path, name, transposed)
 
 
+def _normalised_convolution(inputs: torch.Tensor, layer: Any, norm: Any) -> torch.Tensor:
+    """Return `norm(layer(inputs))`, by scaling the filters and not the far larger maps."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    bias = norm.bias + scale * ((0 if layer.bias is None else layer.bias) - norm.running_mean)
+    scales = scale.view(layer.groups, -1, 1, 1).unsqueeze(1 if layer.transposed else 2)
+    filters = (layer.weight.unflatten(0, (layer.groups, -1)) * scales).flatten(0, 1)
+    geometry = layer.stride, layer.padding, layer.dilation, layer.transposed, layer.output_padding, layer.groups
+    return torch.convolution(inputs, filters, bias, *geometry)
+
+
+def _fold_normalisation(module: fx.GraphModule) -> None:
+    """Make one call of each convolution and the batch normalisation after it. Both keep their own weights."""
+    graph = module.graph
+    layers = {call: module.get_submodule(call.target) for call in graph.nodes if call.op == "call_module"}
+    for call, layer in layers.items():
+        source = call.args[0] if isinstance(layer, nn.BatchNorm2d) else None
+        if isinstance(layers.get(source), nn.Conv2d | nn.ConvTranspose2d) and source and len(source.users) == 1:
+            with graph.inserting_before(call):
+                both = (graph.get_attr(source.target), graph.get_attr(call.target))
+                call.replace_all_uses_with(graph.call_function(_normalised_convolution, (source.args[0], *both)))
+            graph.erase_node(call)
+            graph.erase_node(source)
+    module.recompile()
+
+
 class OnnxModule(nn.Module):
     """Answers as `network` does, with gradients. A weight that cannot be written back is frozen."""
 
@@ -76,6 +102,7 @@ class OnnxModule(nn.Module):
                 f"float32, with opset {_OLDEST_OPSET} and no post-processing, or give its torch module."
             ) from error
         self._weights = list(_weights(model, self.network))
+        _fold_normalisation(self.network)
         trained = {weight.parameter for weight in self._weights}
         for name, parameter in self.network.named_parameters():
             parameter.requires_grad_(name in trained)
