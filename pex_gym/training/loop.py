@@ -15,10 +15,12 @@ from pex_gym.core.errors import PexError
 from pex_gym.io.cache import write_atomically
 from pex_gym.io.checkpoints import read_state_dict
 from pex_gym.targets.pipeline import Arrays, joined
+from pex_gym.training.muon import hidden_matrices, muon_step
 from pex_gym.training.options import TrainingConfig
 
 _WARM_UP = 50  # steps
 _CHECKPOINT_SECONDS = 60
+_NESTEROV = 0.9  # the momentum's weight beside the newest gradient
 
 
 class Curriculum(Protocol):
@@ -40,7 +42,11 @@ class Trainer:
         self.curriculum = curriculum
         self.config = config
         self.checkpoint = checkpoint
-        self.optimiser = torch.optim.Adam([weight for weight in curriculum.module.parameters() if weight.requires_grad])
+        self.matrices = hidden_matrices(curriculum.module) if config.optimiser == "muon" else []
+        taken = set(self.matrices)
+        others = [weight for weight in curriculum.module.parameters() if weight.requires_grad and weight not in taken]
+        self.optimiser = torch.optim.Adam(others)
+        self.optimiser.add_param_group({"params": self.matrices, "lr": 0.0})  # Adam only keeps their momentum
         self.step = 0
         self.examined = 0
         self.adversaries: Arrays = {}
@@ -116,4 +122,7 @@ class Trainer:
         rate = config.learning_rate * config.discount * min((self.step + 1) / _WARM_UP, decay)
         self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.step()
+        for weight in self.matrices:
+            if weight.grad is not None:
+                muon_step(weight, weight.grad.lerp(self.optimiser.state[weight]["exp_avg"], _NESTEROV), rate)
         return {key: value.item() for key, value in terms.items()}

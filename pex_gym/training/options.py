@@ -1,5 +1,7 @@
 """The options of fine-tuning."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from pex_gym.core.settings import Seed, Settings
@@ -20,6 +22,8 @@ class TrainingConfig(Settings):
     """Added to the adversary set from each failure mode."""
     share: float = Field(0.1, ge=0, le=1)
     """Of each batch that comes from the adversary set."""
+    optimiser: Literal["adam", "muon"] = "adam"
+    """muon trains the hidden layers' matrices, and leaves the rest to Adam. Heat maps and SimCC have it by default."""
     learning_rate: float = Field(1e-3, gt=0, le=1)
     """Adam's, as the model was first trained with."""
     discount: float = Field(0.05, gt=0, le=1)

@@ -25,6 +25,7 @@ from pex_gym.tasks.human_pose.training.losses import PoseLoss, check_trainable
 from pex_gym.tasks.human_pose.training.scenes import HELD_OUT
 from pex_gym.training import students
 from pex_gym.training.loop import Trainer
+from pex_gym.training.muon import hidden_matrices, muon_step
 from pex_gym.training.options import TrainingConfig
 from pex_gym.workflows.training import train
 
@@ -81,7 +82,8 @@ class Line:
 
     def __init__(self, stop_at=None):
         torch.manual_seed(0)
-        self.module, self.stop_at = nn.Sequential(nn.Linear(1, 4), nn.Dropout(0.1), nn.Linear(4, 1)), stop_at
+        self.module = nn.Sequential(nn.Linear(1, 4), nn.Dropout(0.1), nn.Linear(4, 4), nn.Linear(4, 2), nn.Linear(2, 1))
+        self.stop_at = stop_at
         self.examined, self.batches = [], []
 
     def failures(self, loop):
@@ -95,8 +97,10 @@ class Line:
         return {"fit": (self.module(torch.tensor(x).float()) - 2 * torch.tensor(x)).square().mean()}
 
 
-def test_the_loop_mixes_a_growing_adversary_set_and_resumes_exactly():
-    config, whole = TrainingConfig(loops=3, steps=40), Line()
+@pytest.mark.parametrize("optimiser", ["adam", "muon"])
+def test_the_loop_mixes_a_growing_adversary_set_and_resumes_exactly(optimiser):
+    config = TrainingConfig(loops=3, steps=40, optimiser=optimiser)
+    whole = Line()
     Trainer(whole, config, Path("whole.safetensors")).run(lambda *_: None)
     rows = np.array(whole.batches)[..., 0]
     assert whole.examined == [0, 1, 2] and abs(np.mean(rows >= 10) - 0.1) < 0.01
@@ -124,6 +128,26 @@ def test_the_best_loops_weights_are_kept_even_across_a_resume():
         run(Line(stop_at=25), [0.5, 0.9])
     assert run(resumed := Line(), [0.9, 0.7]) == 20
     assert torch.equal(resumed.module[0].weight, seen[1]) and not torch.equal(seen[1], seen[-1])
+
+
+@pytest.mark.parametrize("shape", [(24, 8, 1, 1), (8, 4, 3, 3)])
+def test_muon_steps_as_torchs_does_but_in_units_of_the_weights(shape):
+    torch.manual_seed(0)
+    start, gradient = torch.randn(2, *shape)
+    theirs = nn.Parameter(torch.zeros(shape).flatten(1))
+    theirs.grad = gradient.flatten(1)
+    torch.optim.Muon([theirs]).step()
+    for scale in (0.01, 1):
+        muon_step(ours := nn.Parameter(scale * start), gradient, 0.01)
+        step = ours.detach() - scale * start
+        assert torch.cosine_similarity(step.flatten(), theirs.flatten(), 0) > 0.99
+        assert step.norm() / (scale * start).norm() == pytest.approx(0.04, rel=0.25)
+
+
+def test_muon_leaves_depthwise_frozen_and_last_layers_to_adam():
+    layers = [nn.Conv2d(4, 4, 1).requires_grad_(False), nn.Conv2d(4, 4, 3, groups=4), nn.Conv2d(4, 6, 3)]
+    (chosen,) = hidden_matrices(nn.Sequential(*layers, nn.Conv2d(6, 2, 1)))
+    assert chosen is layers[2].weight
 
 
 def test_the_learning_rate_is_discounted():
