@@ -26,7 +26,7 @@ from pex_gym.datasets.people import People
 from pex_gym.render import camera
 from pex_gym.targets.loading import load_target
 from pex_gym.tasks.human_pose.commands.finetune import FinetuneConfig
-from pex_gym.tasks.human_pose.training import teacher
+from pex_gym.tasks.human_pose.training import sources, teacher
 from pex_gym.tasks.human_pose.training.experiment import Experiment
 from pex_gym.tasks.human_pose.training.losses import PoseLoss
 
@@ -151,6 +151,19 @@ def test_views_that_agree_label_people_whom_the_model_gets_wrong():
     assert not (misses(0) < 2).any()
 
 
+def test_a_files_answers_are_cached_until_it_or_a_photograph_changes(monkeypatch):
+    people = photographs("own", 2, 0)
+    model = dot_reader(HUES)["target"]
+    first = teacher.label(model, people, 0, 1).keypoints2d
+    with monkeypatch.context() as patch:
+        patch.setattr(teacher, "put_to_target", None)
+        np.testing.assert_array_equal(teacher.label(model, people, 0, 1).keypoints2d, first)
+    Path(people.files[0]).write_bytes(Path(photographs("other", 1, 1).files[0]).read_bytes())
+    second = teacher.label(model, people, 0, 1).keypoints2d
+    third = teacher.label(dot_reader(HUES[::-1])["target"], people, 0, 1).keypoints2d
+    assert not np.allclose(first, second, equal_nan=True) and not np.allclose(second, third, equal_nan=True)
+
+
 def test_views_that_disagree_give_no_label(rng):
     points = rng.uniform(0, 100, (9, 2, 2))
     points[:6, 0] = 50
@@ -195,7 +208,7 @@ def test_an_onnx_model_is_mended_beside_its_controls_and_judged_on_photographs()
 
     (command,) = map(html.unescape, re.findall('class="command">(.*?)<', report))
     Path("elsewhere").mkdir()
-    small = "--scene paper --skip-check --threshold 90 --baseline-samples 100 --agents 1 --budget 20 --region none"
+    small = "--scene paper --skip-check --threshold 90 --baseline-samples 1000 --agents 1 --budget 20 --region none"
     with contextlib.chdir("elsewhere"):
         assert main([*shlex.split(command)[1:], *small.split(), "--out", "again"]) == 0
     examined = json.loads(Path("elsewhere/again/summary.json").read_text())["protocol"]["target"]
@@ -228,6 +241,23 @@ def test_heat_maps_have_a_discount_of_their_own_unless_one_is_given():
     own, given = (Experiment(FinetuneConfig.create(**options | more)) for more in ({}, {"discount": 0.05}))
     assert (own.config.discount, given.config.discount) == (0.3, 0.05)
     assert own.config.changed(discount=0.05).as_json() == given.config.as_json()
+
+
+def test_photographs_replace_the_ordinary_renders_but_only_half_of_a_training_set():
+    photographs("train", 2, 0)
+    options = dot_reader(HUES)
+    cases = ({}, {"data": "train.json"}, {"photo_share": 0})
+    assert [Experiment(FinetuneConfig.create(**options | more)).data.photo_share for more in cases] == [1, 0.5, 0]
+
+
+@pytest.mark.parametrize(("asked", "kept"), [({}, "no_simulator"), ({"curriculum": "random"}, "after")])
+def test_with_no_labels_to_choose_by_the_self_trained_model_is_kept(monkeypatch, asked, kept):
+    people = photographs("own", 2, 0)
+    monkeypatch.setattr(sources, "find_people", lambda folder: (people, "digest"))
+    options = dot_reader(HUES) | {"photos": "own", "steps": 2, "agents": 1, "budget": 20} | asked
+    result = pex_gym.finetune(**options, out="run")
+    assert result["best"] == kept and result["files"] == ["model.toml", "model.onnx"]
+    assert result["other_files"].keys() == result["results"].keys() - {"before", kept}
 
 
 def test_bad_input_is_refused_before_any_folder_is_made():

@@ -30,7 +30,8 @@ from pex_gym.workflows.examine import Examination
 from pex_gym.workflows.recording import protocol, resumably
 from pex_gym.workflows.training import train
 
-_GRID_DISCOUNT = 0.3  # the paper's 0.05 is for a regressor
+#: The paper's discount is for a regressor. The first layers have the largest maps, so they cost the most to train.
+_FOR_GRIDS = {"discount": 0.3, "freeze": 0.15, "optimiser": "muon"}
 _TEST_SEED = 2**48  # past any that a loop's survey or search has
 
 
@@ -51,8 +52,8 @@ class Experiment:
         self.original = load_estimator(config.task)
         check_trainable(self.original)
         students.trainable_copy(self.original, config.freeze)  # refuses a model with no weights to train
-        if self.original.spec.decoder in GRID_DECODERS and "discount" not in config.given():
-            config = config.changed(discount=_GRID_DISCOUNT)
+        if self.original.spec.decoder in GRID_DECODERS:
+            config = config.changed(**_FOR_GRIDS | config.given())
         self.config = config
         self.scenes = Scenes(config)
         task = task_of(self.scenes.varied(self.original))
@@ -129,7 +130,10 @@ class Experiment:
     def _choose(self, outcomes: dict[str, _Outcome], steps: dict[str, int]) -> tuple[str, Validated | None]:
         """Return the best of the trained models, and how they did on the photographs."""
         if not (validation := self.validation):
-            return "after", None
+            # For these models, no recipe with renders has beaten self-training on photographs.
+            self_trains = self.config.photos and self.original.spec.decoder in GRID_DECODERS
+            free = "no_simulator" in steps and "curriculum" not in self.config.given()
+            return "no_simulator" if self_trains and free else "after", None
         results = {name: outcome.photographs for name, outcome in outcomes.items()}
         best = max(steps, key=lambda name: validation.merit(results[name], validation.choosing))
         return best, Validated(

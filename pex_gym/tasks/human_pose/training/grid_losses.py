@@ -9,7 +9,7 @@ from pex_gym.targets.spec import TargetSpec
 
 GRID_DECODERS = ("heatmaps", "simcc")
 _SIGMA = 1 / 32  # of a heat map's longer side: SimpleBaseline's 2 cells in 64
-_SIMCC_SHARPNESS = 10.0  # RTMPose's beta
+_SHARPNESS = 10.0  # RTMPose's beta
 
 
 def _centres(
@@ -36,6 +36,12 @@ def _mean(errors: torch.Tensor, known: torch.Tensor) -> torch.Tensor:
     return (errors * known).sum() / known.sum().clamp(min=1)
 
 
+def _divergence(scores: torch.Tensor, bell: torch.Tensor) -> torch.Tensor:
+    """Return RTMPose's KL divergence [B, J], between the softmaxes of two sets of scores [B, J, cells]."""
+    found, wanted = ((_SHARPNESS * values).log_softmax(2) for values in (scores, bell))
+    return functional.kl_div(found, wanted, reduction="none", log_target=True).sum(2)
+
+
 def _heatmap_loss(maps: torch.Tensor, pixels: torch.Tensor, slack: torch.Tensor, spec: TargetSpec) -> torch.Tensor:
     height, width = maps.shape[2:]
     hottest = maps.flatten(2).argmax(2)
@@ -44,7 +50,10 @@ def _heatmap_loss(maps: torch.Tensor, pixels: torch.Tensor, slack: torch.Tensor,
     sigma = max(_SIGMA * max(width, height), 1)
     wanted = _bell(centres[..., 1], height, sigma)[..., None] * _bell(centres[..., 0], width, sigma)[..., None, :]
     loss = functional.binary_cross_entropy_with_logits if spec.logits else functional.mse_loss
-    return _mean(loss(maps, wanted, reduction="none").sum((2, 3)), known) / (np.pi * sigma**2)  # 1 for a blank map
+    errors = loss(maps, wanted, reduction="none").sum((2, 3)) / (np.pi * sigma**2)  # 1 for a blank map
+    if not spec.logits:  # a squared error alone is slow to bring down a peak in the wrong place
+        errors = errors + _divergence(maps.flatten(2), wanted.flatten(2))
+    return _mean(errors, known)
 
 
 def _simcc_loss(rows: list[torch.Tensor], pixels: torch.Tensor, slack: torch.Tensor, spec: TargetSpec) -> torch.Tensor:
@@ -53,8 +62,7 @@ def _simcc_loss(rows: list[torch.Tensor], pixels: torch.Tensor, slack: torch.Ten
     divergences = []
     for row, centre in zip(rows, centres.unbind(2), strict=True):
         bell = _bell(centre, row.shape[2], row.shape[2] ** 0.5 / 4)  # RTMPose's: 5.66 steps in 512
-        found, wanted = ((_SIMCC_SHARPNESS * scores).log_softmax(2) for scores in (row, bell))
-        divergences.append(functional.kl_div(found, wanted, reduction="none", log_target=True).sum(2))
+        divergences.append(_divergence(row, bell))
     return _mean(torch.stack(divergences).mean(0), known)
 
 

@@ -33,7 +33,9 @@ def gather(
     target = task.target
     names = task.scorer.names if task.scorer.regresses_body else target.spec.joints
     augmentation = Augmentation(config.augment, np.radians(config.turn))
-    data = PoseData(task, names, None, None, config.photo_share, augmentation)
+    usual_share = 0.5 if config.data else 1.0
+    photo_share = usual_share if config.photo_share is None else config.photo_share
+    data = PoseData(task, names, None, None, photo_share, augmentation)
     record: dict[str, int | str] = {}
 
     def usable(people: People, source: Path) -> People:

@@ -1,5 +1,6 @@
 """Label photographs with the frozen model: its answers to several views, where they agree, beat its answer to one."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,17 +30,26 @@ _HALF_TURN = 6  # steps
 _TURN_STEP = np.pi / _HALF_TURN
 
 
+def _cached(name: str, make: Callable[[], Arrays]) -> Arrays:
+    path = cache_dir() / f"{name}.safetensors"
+    try:
+        return load_file(path)
+    except OSError, SafetensorError:
+        arrays = {key: np.ascontiguousarray(value) for key, value in make().items()}
+        write_atomically(path, save(arrays))
+        return arrays
+
+
 def find_people(folder: Path) -> tuple[People, str]:
     """Return the people that BlazePose's pipeline finds in `folder`, to crop by, and a hash of the photographs."""
     files = list_pictures(folder)
     digest = json_hash([file_hash(file) for file in files])
-    path = cache_dir() / f"found-{digest[:24]}.safetensors"
-    try:
-        points = load_file(path)["points"]
-    except OSError, SafetensorError:
+
+    def detect() -> Arrays:
         found = model_labelled(files, load_target("blazepose-detector"), len(files))
-        points = np.where(found.kept[:, None, None], by_name(found.keypoints2d, found.names, _FOUND), np.nan)
-        write_atomically(path, save({"points": np.ascontiguousarray(points)}))
+        return {"points": np.where(found.kept[:, None, None], by_name(found.keypoints2d, found.names, _FOUND), np.nan)}
+
+    points = _cached(f"found-{digest[:24]}", detect)["points"]
     people = People(np.array(list(map(str, files))), _FOUND, points)
     return people.leaving_out(~enough_joints(points), "nobody is found there, or it cannot be read"), digest
 
@@ -66,8 +76,13 @@ def ask(
         bar.update(len(rows))
         return {"images": np.where(flipped[rows, None, None, None], images[:, :, ::-1], images)}
 
+    def answers() -> Arrays:
+        return put_to_target(teacher, photograph, np.arange(len(found)), workers)
+
+    contents = {file: file_hash(Path(file)) for file in set(found.files)}
+    views = [teacher.protocol(), [contents[file] for file in found.files], crops.tolist(), flipped.tolist()]
     with progress("Labelling", len(found), "view") as bar:
-        answer = put_to_target(teacher, photograph, np.arange(len(found)), workers)
+        answer = _cached(f"views-{json_hash(views)[:24]}", answers) if teacher.fingerprint else answers()
     shape = (len(found), len(spec.joints))
     confidences = answer.get("confidences", np.ones(shape)) * answer["detected"][:, None]
     points2d = answer.get("keypoints2d", np.full((*shape, 2), np.nan))
