@@ -49,8 +49,10 @@ def _trust(seen: Cases, variances: np.ndarray) -> np.ndarray:
 
 
 class Notebook:
-    """Expects of a case the mean of its priors, which are the levels that other families of models reach there, plus
-    a Gaussian process's account of how this model has differed from them.
+    """The results of `search`, and what they lead one to expect.
+
+    That is a weighted sum of a case's priors, which are the levels that other families of models reach there, plus a
+    Gaussian process's account of how this model has differed from them.
     """
 
     def __init__(self, search: Search) -> None:
