@@ -16,6 +16,8 @@ from photographs import on_photographs, whole_people
 
 import pex_gym
 from pex_gym.body.model import open_body
+from pex_gym.compute.placement import make_task
+from pex_gym.core.config import TaskConfig
 from pex_gym.datasets.coco import PIXEL_CENTRE
 from pex_gym.datasets.people import by_name
 from pex_gym.datasets.reading import read_dataset
@@ -68,6 +70,18 @@ def worst_photographs(target, lspet, folder, names):
     return by_name(people.keypoints2d, people.names, names)[errors >= np.quantile(errors, 0.95)]
 
 
+def blind_modes(target, world, count):
+    """Return the modes [count, J, 2] that a model would get if its error in mm were the same in every pose."""
+    task = make_task(TaskConfig.create(target=target, scene=world))
+    rng = np.random.default_rng(0)
+    left = task.describe(task.decode(task.hotspots(task.ordinary(rng, 2000), np.full(2000, 60.0), rng)))
+    modes = []
+    while len(modes) < count:
+        modes.append(left[0, : 2 * len(task.scorer.names)].reshape(2, -1).T * (1, -1))
+        left = left[task.distance(left[:1], left)[0] > task.merge_distance]
+    return np.array(modes)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lspet", type=lambda text: Path(text).absolute())
@@ -100,11 +114,19 @@ def main():
             upright = summary["protocol"]["framing"] == "hips"
             modes = saved_poses(run)
             lift = measure_lift(modes, people, errors, upright)
-            worst = replace(modes, ordinary2d=worst_photographs(target, options.lspet, folder, modes.names))
-            real = measure_lift(worst, people, errors, upright).random_lift
+            causes = {mode["cause"] for mode in summary["modes"]} - {None}
             print(
                 f"  seed {seed}: lift {lift.lift:.2f} ({lift.interval[0]:.2f} to {lift.interval[1]:.2f}), random "
-                f"{lift.random_lift:.2f}, real failures {real:.2f}; {len(summary['modes'])} modes",
+                f"{lift.random_lift:.2f}; {len(summary['modes'])} modes under {len(causes)} causes, near "
+                f"{lift.near} photographs",
+                flush=True,
+            )
+        if options.seeds:
+            worst = replace(modes, ordinary2d=worst_photographs(target, options.lspet, folder, modes.names))
+            blind = replace(modes, points2d=blind_modes(target, world, len(modes.points2d)))
+            print(
+                f"  real failures {measure_lift(worst, people, errors, upright).random_lift:.2f}, "
+                f"foreshortening alone {measure_lift(blind, people, errors, upright).lift:.2f}",
                 flush=True,
             )
 
