@@ -26,7 +26,7 @@ from pex_gym.datasets.people import People
 from pex_gym.render import camera
 from pex_gym.targets.loading import load_target
 from pex_gym.tasks.human_pose.commands.finetune import FinetuneConfig
-from pex_gym.tasks.human_pose.training import sources, teacher
+from pex_gym.tasks.human_pose.training import teacher
 from pex_gym.tasks.human_pose.training.experiment import Experiment
 from pex_gym.tasks.human_pose.training.losses import PoseLoss
 
@@ -248,16 +248,6 @@ def test_photographs_replace_the_ordinary_renders_but_only_half_of_a_training_se
     options = dot_reader(HUES)
     cases = ({}, {"data": "train.json"}, {"photo_share": 0})
     assert [Experiment(FinetuneConfig.create(**options | more)).data.photo_share for more in cases] == [1, 0.5, 0]
-
-
-@pytest.mark.parametrize(("asked", "kept"), [({}, "no_simulator"), ({"curriculum": "random"}, "after")])
-def test_with_no_labels_to_choose_by_the_self_trained_model_is_kept(monkeypatch, asked, kept):
-    people = photographs("own", 2, 0)
-    monkeypatch.setattr(sources, "find_people", lambda folder: (people, "digest"))
-    options = dot_reader(HUES) | {"photos": "own", "steps": 2, "agents": 1, "budget": 20} | asked
-    result = pex_gym.finetune(**options, out="run")
-    assert result["best"] == kept and result["files"] == ["model.toml", "model.onnx"]
-    assert result["other_files"].keys() == result["results"].keys() - {"before", kept}
 
 
 def test_bad_input_is_refused_before_any_folder_is_made():

@@ -45,7 +45,7 @@ class Finetuning(Result):
     differences: dict[str, Difference] = Field(default_factory=dict)
     validation: Validated | None = None
     best: str = "after"
-    """The model that the choosing half prefers; without labelled photographs, the recipe that is usually best."""
+    """The model that the choosing half prefers; without photographs, the one that was asked for."""
     passed: bool = True
     """Whether that model is handed over."""
     files: list[str]

@@ -63,10 +63,10 @@ def _verdict(difference: Difference) -> str:
 def _outcome(result: Finetuning) -> str:
     best = _name(result, result.best)
     if not (validation := result.validation):
-        before, after = (result.results[model].baseline.failure_rate for model in ("before", result.best))
+        before, after = (result.results[model].baseline.failure_rate for model in ("before", "after"))
         return (
-            f"The model that is kept comes from {best}. It takes the failure rate in the simulator from {before:.1%} "
-            f"to {after:.1%}. Nothing here says that it helps on photographs: add --validation."
+            f"{best.capitalize()} takes the failure rate in the simulator from {before:.1%} to {after:.1%}. Nothing "
+            "here says that it helps on photographs: add --validation."
         )
     choosing = validation.choosing[result.best]
     measuring = validation.measuring[result.best]

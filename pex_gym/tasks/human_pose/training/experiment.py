@@ -130,10 +130,7 @@ class Experiment:
     def _choose(self, outcomes: dict[str, _Outcome], steps: dict[str, int]) -> tuple[str, Validated | None]:
         """Return the best of the trained models, and how they did on the photographs."""
         if not (validation := self.validation):
-            # For these models, no recipe with renders has beaten self-training on photographs.
-            self_trains = self.config.photos and self.original.spec.decoder in GRID_DECODERS
-            free = "no_simulator" in steps and "curriculum" not in self.config.given()
-            return "no_simulator" if self_trains and free else "after", None
+            return "after", None
         results = {name: outcome.photographs for name, outcome in outcomes.items()}
         best = max(steps, key=lambda name: validation.merit(results[name], validation.choosing))
         return best, Validated(
