@@ -45,7 +45,7 @@ class Trainer:
         self.matrices = hidden_matrices(curriculum.module) if config.optimiser == "muon" else []
         taken = set(self.matrices)
         others = [weight for weight in curriculum.module.parameters() if weight.requires_grad and weight not in taken]
-        self.optimiser = torch.optim.Adam(others)
+        self.optimiser = torch.optim.Adam([{"params": others}])
         self.optimiser.add_param_group({"params": self.matrices, "lr": 0.0})  # Adam only keeps their momentum
         self.step = 0
         self.examined = 0
