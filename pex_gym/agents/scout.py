@@ -62,7 +62,7 @@ class Scout(Searcher):
             settings = model.settings if model and turn % _RETUNE_EVERY else None
             model = GaussianProcess(seen.points, seen.values, settings, evidence.noise / seen.trials)
             known = len(search.modes)
-            parents = seen.valued(model.predict(seen.points)[0]).best(len(seen) // 2)
+            parents = seen.valued(model.mean(seen.points)).best(len(seen) // 2)
             if far_batch:
                 founders = apart(search, parents, _PARENTS // 4, 1.5)
                 far = self._choose(search, model, founders, far_batch, search.far_apart, 2)
