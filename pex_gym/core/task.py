@@ -119,6 +119,7 @@ class Task(ABC):
     concurrency: int = (
         1  #: how many threads should call `evaluate` at once, to keep every worker busy with small batches
     )
+    valid_is_costly: bool = False  #: whether `valid` only repeats a check of `evaluate`'s, and is worth sparing
     labelled: bool = False  #: whether outcomes have labels. A descriptor then ends with one, which is -1 until known
     repeatable: bool = False  #: whether `protocol` fixes every result, so that a baseline may be cached
     queries: int = 0  #: spent so far

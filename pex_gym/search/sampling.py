@@ -14,16 +14,19 @@ _PATIENCE = 200  # draws for each valid one
 
 
 class QueryingValid(TaskView):
-    """Finds which cases are valid by querying them, and keeps their results. That spares posing each one twice."""
+    """Queries each case that it finds valid, and keeps the results. That can spare posing each one twice."""
 
     def __init__(self, inner: Task) -> None:
         super().__init__(inner)
         self._outcomes: list[Evaluation] = []
 
     def valid(self, parameters: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-        outcome = self.evaluate(parameters, seeds)
-        self._outcomes.append(outcome[outcome.valid])
-        return outcome.valid
+        valid = np.ones(len(seeds), bool) if self.valid_is_costly else self.inner.valid(parameters, seeds).copy()
+        if valid.any():
+            outcome = self.evaluate(parameters[valid], seeds[valid])
+            self._outcomes.append(outcome[outcome.valid])
+            valid[valid] = outcome.valid
+        return valid
 
     @property
     def outcome(self) -> Evaluation:

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from pex_gym.compute.parallel import IDLE_CORES, overlapped, thread_map
-from pex_gym.core.task import draw_seeds
+from pex_gym.core.task import Evaluation, draw_seeds
+from pex_gym.search.baseline import measure_baseline
 from pex_gym.search.sampling import QueryingValid, draw_valid
 from pex_gym.targets.pipeline import put_to_target
 from pex_gym.targets.pose.weights import fetch
 from pex_gym.targets.runtimes import network, spreading
 from pex_gym.targets.runtimes.litert import LiteRtNetwork
+from pex_gym.tasks.analytic.task import AnalyticTask
 
 
 class Doubler:
@@ -127,3 +129,18 @@ def test_querying_finds_the_same_valid_cases_as_posing_them_first(perfect):
     querying = QueryingValid(perfect)
     assert tries > 10 and np.array_equal(drawn(querying)[0], latents) and querying.queries == 10
     assert np.array_equal(querying.outcome.severity, perfect.evaluate(perfect.decode(latents), seeds).severity)
+
+
+class Trusting(AnalyticTask):
+    """Only `valid` knows that half of the space is impossible."""
+
+    def valid(self, parameters, seeds):
+        return parameters[:, 0] > 0
+
+    def _evaluate(self, parameters, seeds):
+        everyone = np.ones(len(seeds), bool)
+        return Evaluation(parameters[:, 0], parameters[:, 0], everyone, everyone)
+
+
+def test_a_survey_holds_no_case_that_valid_refuses():
+    assert measure_baseline(Trusting(), 1000).severity.min() > 0

@@ -53,6 +53,7 @@ class HumanPoseTask(Task):
 
     ranking_distance = 200.0  # at 100 mm, most "distinct" modes are one pose to a person
     severity_cap = ERROR_CAP
+    valid_is_costly = True
     severity_alias = "mpjpe"
 
     def __init__(self, config: HumanPoseConfig) -> None:
