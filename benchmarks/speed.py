@@ -10,12 +10,12 @@ The renderer's peer needs EGL and Mesa (on Debian: libegl1, libgl1-mesa-dri, lib
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 
 import gymnasium
 import numpy as np
+from commands import time_commands
 from gpu import time_gpu
 from renderers import time_objects, time_renderer
 from timing import CORES, counted, examining, ordinary, rates, relative, table
@@ -122,9 +122,9 @@ def time_queries():
         ),
         "Vector env, 40 copies": counted(task, lambda: [vector.step(np.zeros((40, 32))) for _ in range(3)]),
         "Boundary env, 50 samples": counted(task, lambda: [boundary.step(np.ones(126)) for _ in range(2)]),
-        "`PoseExaminer-v0`, one probe": counted(task, lambda: [single.step(np.zeros(32)) for _ in range(50)]),
+        "`PoseExaminer-v0`, one probe": counted(task, lambda: [single.step(np.zeros(32)) for _ in range(64)]),
     }
-    relative("Whole queries", "A second", rates(jobs, 11))
+    relative("Whole queries", "A second", rates(jobs, 5))
     jobs = {
         "The model alone": lambda: sum(floor() for _ in range(10)),
         "Phase 1, by `reinforce`": lambda: phase_1(5000),
@@ -210,55 +210,6 @@ def time_adapters():
         bare, wrapped = rates({index: lambda job=job: job() is not None for index, job in enumerate(pair)}, 11).values()
         rows.append([name, f"{bare / wrapped - 1:.1%}"])
     table(["Model", "The adapter's time, over the model's"], rows)
-
-
-def time_commands():
-    """Each in a process of its own, which reports its own peak. `getrusage` would count its parent's too."""
-    measured = "import sys, contextlib\nwith contextlib.suppress(SystemExit):\n    {}\n"
-    measured += "print(open('/proc/self/status').read().partition('VmHWM:')[2].split()[0], file=sys.stderr)"
-    step = "import gymnasium; env = gymnasium.make('pex_gym:{}-v0'); env.reset(); env.step(env.action_space.sample())"
-    quick = {
-        "`import pex_gym`": "import pex_gym",
-        "pex --help": "",
-        "Making `PoseExaminer-v0`, and a step": step.format("PoseExaminer"),
-        "Making `StrikeAPose-v0`, and a step": step.format("StrikeAPose"),
-    }
-    commands = [
-        "pex check",
-        "pex examine --agents 4 --out small",
-        "pex examine --scene paper --search reinforce-paper --region none --agents 32 --budget 320",
-        "pex examine --scene paper --search reinforce-paper --region none --agents 320 --budget 3200",
-        "pex report small",
-        "pex replay small --budget 200",
-        "pex export small --samples 100 --out few",
-        "pex export small --samples 10000 --out many",
-        "pex evaluate few",
-        "pex benchmark --task analytic",
-        "pex objects views mug",
-    ]
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for name, script in (quick | dict.fromkeys(commands, "")).items():
-            code, times = script or f"from pex_gym.cli.main import main; main({name.split()[1:]})", []
-            for _ in range(3 if name in quick else 1):
-                start = time.perf_counter()
-                done = subprocess.run(
-                    [sys.executable, "-c", measured.format(code)],
-                    capture_output=True,
-                    text=True,
-                    check=True,
-                    cwd=folder,
-                )
-                times.append(time.perf_counter() - start)
-            assert "error:" not in done.stderr, done.stderr
-            rows.append(
-                [
-                    name if script else f"`{name}`",
-                    f"{np.median(times):.2f}",
-                    f"{int(done.stderr.split()[-1]) / 1024:,.0f}",
-                ]
-            )
-    table(["With warm caches", "Seconds", "Peak memory (MB)"], rows)
 
 
 SECTIONS = {
