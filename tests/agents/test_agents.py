@@ -41,6 +41,7 @@ def test_the_surrogate_predicts_a_smooth_function_and_knows_where_it_cannot(rng)
     model = GaussianProcess(points, np.sin(2 * points).sum(axis=1))
     assert np.abs(model.predict(tests)[0] - np.sin(2 * tests).sum(axis=1)).mean() < 0.08
     assert model.predict(tests + 5)[1].min() > 2 * model.predict(tests)[1].max()
+    np.testing.assert_array_equal(model.mean(tests), model.predict(tests)[0])
 
 
 def test_the_surrogate_discounts_a_noisy_measurement():
