@@ -194,6 +194,7 @@ def test_the_example_saves_the_policy_that_it_trained():
     live = observation[:-TOTALS:FEATURES] > 0
     saved = CandidatePolicy("p.safetensors")(observation)
     np.testing.assert_allclose(saved[live], (ratings / (1 + abs(ratings)))[live], atol=1e-5)
+    assert live.any() and (saved[~live] == -1).all()
 
 
 def test_mistakes_are_explained():
